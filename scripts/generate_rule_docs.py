@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from tflint_perf.reporting.rule_page import markdown_page
-from tflint_perf.rule import Rule, all_rules
+from tflint_perf.rule_api.rule import Rule, all_rules
 
 NOTICE = "<!-- Written by scripts/generate_rule_docs.py. Edit the rule's docstring instead. -->\n"
 INDEX = """# Rules

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tflint_perf.discovery import find_files
 from tflint_perf.engine import Engine
-from tflint_perf.rule import all_rules
+from tflint_perf.project.discovery import find_files
+from tflint_perf.rule_api.rule import all_rules
 from tflint_perf.settings import Config, Options
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

@@ -8,13 +8,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from tflint_perf.version import VERSION as __version__
+from tflint_perf.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from pylint.lint import PyLinter
 
-    from tflint_perf.errors import TflintPerfError
-    from tflint_perf.findings import Finding, Fix, Report, TrailStep
+    from tflint_perf.core.errors import TflintPerfError
+    from tflint_perf.core.findings import Finding, Fix, Report, TrailStep
     from tflint_perf.frontends.api import check, check_source
     from tflint_perf.settings import Options
 
@@ -31,9 +31,9 @@ __all__ = [
 ]
 
 _HOMES = {
-    "TflintPerfError": "errors",
+    "TflintPerfError": "core.errors",
     "Options": "settings",
-    **dict.fromkeys(("Finding", "Fix", "Report", "TrailStep"), "findings"),
+    **dict.fromkeys(("Finding", "Fix", "Report", "TrailStep"), "core.findings"),
     **dict.fromkeys(("check", "check_source"), "frontends.api"),
 }
 

@@ -59,8 +59,8 @@ from tflint_perf.analysis.context import Tracer, many_passes
 from tflint_perf.analysis.events import ApplyGradients, HostOp
 from tflint_perf.analysis.objects import Kind
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, Switched, call_steps, strategy_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, call_steps, strategy_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 from . import specs
 

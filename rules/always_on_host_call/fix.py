@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from tflint_perf.analysis.events import EstimatorSpec, HostOp
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 from . import spec_fixes, step_fixes
 

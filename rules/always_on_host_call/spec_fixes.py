@@ -11,10 +11,10 @@ from tflint_perf.analysis.events import EstimatorSpec
 from tflint_perf.analysis.objects import Instance
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import whole_number
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, imports, layout, names, widths
 from tflint_perf.rewriting.edits import make_fix
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 from .specs import EVERY_N_STEPS, FIRST_WITH_EVERY_N_STEPS, own_tpu_configs, tpu_configs

@@ -11,7 +11,7 @@ from tflint_perf.analysis.events import EstimatorSpec
 from tflint_perf.analysis.objects import Function, Instance, Kind, instances, underlying
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import NONE, Condition, External, Guard, Items, Unknown, Value, exclusive, lineage
-from tflint_perf.diagnosis import Diagnosis, Step, Switched, call_steps
+from tflint_perf.rule_api.diagnosis import Diagnosis, Step, Switched, call_steps
 
 EVERY_N_STEPS = "experimental_host_call_every_n_steps"
 FIRST_WITH_EVERY_N_STEPS = (1, 15)

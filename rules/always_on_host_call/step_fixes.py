@@ -14,10 +14,10 @@ from tflint_perf.analysis.events import ApplyGradients, HostOp
 from tflint_perf.analysis.objects import Kind
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import whole_number
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, imports, layout, names
 from tflint_perf.rewriting.edits import make_fix, replace, surround
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 _COUNTS_STEPS = re.compile(r"step|iter|count", re.IGNORECASE)

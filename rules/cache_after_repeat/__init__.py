@@ -36,8 +36,8 @@ from tflint_perf.analysis.events import Created
 from tflint_perf.analysis.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Const
-from tflint_perf.diagnosis import Diagnosis
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis
+from tflint_perf.rule_api.rule import Rule, Words
 
 _NOT_BEFORE_ITS_REPEAT = r"(?s)\A(?!.*\.repeat\()|\.repeat\(.*\.cache\("
 _MAY_END_IT = ("take", "take_while", "apply")

@@ -7,9 +7,9 @@ import re
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.objects import Function, Instance, underlying
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, chains, edits, names, traced_code
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 _FIXED_SOURCES = ("from_tensor_slices", "from_tensors", "range", "TFRecordDataset", "TextLineDataset")
 _FIXED_STAGES = (*_FIXED_SOURCES, "batch", "padded_batch", "unbatch", "take", "skip", "prefetch", "enumerate", "shard")

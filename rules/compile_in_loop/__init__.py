@@ -45,8 +45,8 @@ from tflint_perf.analysis.events import Compile, Fit, ModelUse, TrainableSet, Tr
 from tflint_perf.analysis.objects import Instance, Table
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Flavour, Items, Unknown, Value, whole_number
-from tflint_perf.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 
 def check(program: Program) -> Iterator[Diagnosis]:

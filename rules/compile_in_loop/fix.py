@@ -9,9 +9,9 @@ import libcst as cst
 from tflint_perf.analysis.events import Compile, ModelUse, TrainableSet
 from tflint_perf.analysis.objects import Instance
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, edits, hoisting, layout, names
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import recompiling_loops

@@ -55,8 +55,8 @@ from tflint_perf.analysis.events import StrategyRun
 from tflint_perf.analysis.objects import Traced, underlying
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Unknown
-from tflint_perf.diagnosis import Diagnosis, Switched, loop_steps, strategy_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps, strategy_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:

@@ -8,10 +8,10 @@ from tflint_perf.analysis.context import Activation
 from tflint_perf.analysis.events import ApplyGradients, StrategyRun
 from tflint_perf.analysis.objects import Function
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, hoisting, imports, layout, names, tracing
 from tflint_perf.rewriting.tracing import Risk
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:

@@ -54,8 +54,8 @@ from tflint_perf.analysis.events import ApplyGradients
 from tflint_perf.analysis.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import lineage
-from tflint_perf.diagnosis import Diagnosis, Switched, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 _STEPS_THAT_REPAY_A_TRACE = 30
 """Weights that each pass of an outer loop makes anew need a new trace too."""

@@ -9,9 +9,9 @@ import libcst as cst
 from tflint_perf.analysis.context import Loop
 from tflint_perf.analysis.events import ApplyGradients, TrainableSet
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, edits, hoisting, imports, layout, motion, names, traced_code
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import step_loops

@@ -9,9 +9,9 @@ from tflint_perf.analysis.events import ApplyGradients
 from tflint_perf.analysis.objects import Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import lineage
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import tracing
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 from . import extraction, step_loops
 

@@ -58,8 +58,8 @@ from tflint_perf.analysis.events import Fit
 from tflint_perf.analysis.objects import Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Unknown, Value, whole_number
-from tflint_perf.diagnosis import Diagnosis, loop_steps, scope_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps, scope_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 Shape = Literal["epoch", "file", "batch"]
 

@@ -8,9 +8,9 @@ from tflint_perf.analysis.events import Fit
 from tflint_perf.analysis.objects import Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Items, Unknown
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, layout, motion, names
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import history

@@ -13,9 +13,9 @@ from tflint_perf.analysis.events import Compile, Fit, TrainableSet, TrainOnBatch
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import Flavour, Items, Value, is_none
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, layout, motion, names
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import history, hooks

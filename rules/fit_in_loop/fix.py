@@ -6,9 +6,9 @@ import libcst as cst
 
 from tflint_perf.analysis.events import Fit
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 from . import batches, epochs, epochs_per_call, strategy_scope
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import blocks, edits, layout, motion, names
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import history

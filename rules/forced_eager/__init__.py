@@ -40,8 +40,8 @@ from tflint_perf.analysis.context import Context
 from tflint_perf.analysis.events import Compile, EagerForced, Event, RunEagerlySet
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Const, Value
-from tflint_perf.diagnosis import Diagnosis, Switched
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
+from tflint_perf.rule_api.rule import Rule, Words
 
 _FOR_DEBUGGING = re.compile(r"debug|eager", re.IGNORECASE)
 _ADVICE = "so every step dispatches its ops one by one from Python. Remove it, or put it behind a debug flag."

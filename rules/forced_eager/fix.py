@@ -11,9 +11,9 @@ from tflint_perf.analysis.events import Compile, Event, RunEagerlySet, TracedCal
 from tflint_perf.analysis.objects import Class, Function, Instance, leaves
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Value
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments, blocks, edits, layout, names, traced_code
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 _TRACED_METHODS = ("call", "__call__", "train_step", "test_step", "predict_step", "update_state", "result")
 _DESCRIPTION = "Turn tracing back on. Code that relied on running eagerly, such as `.numpy()` in a loss, then fails."

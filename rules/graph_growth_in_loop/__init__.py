@@ -50,8 +50,8 @@ from tflint_perf.analysis.objects import Instance, Kind
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import Flavour, Unknown, Value, is_none, lineage
-from tflint_perf.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 _RUNS = ("session_run", "Session", "InteractiveSession", ".eval(")
 _SESSIONS = ("Session", "session_run")

@@ -10,9 +10,9 @@ from tflint_perf.analysis.events import GraphOp
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import Const, External, Flavour, Items, Value
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, hoisting, layout, names
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 _HAS_STATE = re.compile(r"random|truncated|multinomial|dropout|Variable$|optimizer\.|placeholder|batch$|summary|losses")

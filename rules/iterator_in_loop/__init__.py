@@ -35,8 +35,8 @@ from collections.abc import Iterator
 from tflint_perf.analysis.context import Call, Loop, many_passes
 from tflint_perf.analysis.events import Fit, IteratorAdvanced
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 
 def check(program: Program) -> Iterator[Diagnosis]:

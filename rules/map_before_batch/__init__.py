@@ -38,8 +38,8 @@ from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.events import DatasetMapped
 from tflint_perf.analysis.objects import Kind
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis
+from tflint_perf.rule_api.rule import Rule, Words
 
 _ELEMENTWISE = re.compile(
     r"operator|layer\.Rescaling|tf\.(dtypes\.)?cast|tf\.image\.convert_image_dtype|tf\.(math\.)?(add|subtract|multiply"

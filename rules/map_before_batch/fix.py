@@ -6,9 +6,9 @@ import libcst as cst
 
 from tflint_perf.analysis.objects import Function, Instance, underlying
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, chains, edits
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 _DESCRIPTION = "Batch before mapping. The function then sees an extra first axis, which may change how it broadcasts."
 

@@ -36,8 +36,8 @@ from tflint_perf.analysis.objects import Table
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import Flavour, Items, Value
-from tflint_perf.diagnosis import Diagnosis, scope_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, scope_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 
 def check(program: Program) -> Iterator[Diagnosis]:

@@ -49,8 +49,8 @@ from tflint_perf.analysis.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import MISSING, External, Flavour, Items, Unknown, Value, lineage, whole_number
-from tflint_perf.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 _METHODS = ("predict", "predict_classes", "predict_proba")
 _SHORT_INTERVAL = 20

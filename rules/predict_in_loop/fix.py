@@ -10,9 +10,9 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.events import Predict
 from tflint_perf.analysis.objects import Instance
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments, edits, hoisting, names
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 _ONE_ROW = re.compile(

@@ -55,8 +55,8 @@ from tflint_perf.analysis.events import (
 from tflint_perf.analysis.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import whole_number
-from tflint_perf.diagnosis import Diagnosis
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis
+from tflint_perf.rule_api.rule import Rule, Words
 
 _MOST_STEPS = 50
 _STEPS = (StrategyRun, TracedCall, ApplyGradients, TrainOnBatch, SessionRun)

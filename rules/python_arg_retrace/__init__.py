@@ -42,8 +42,8 @@ from tflint_perf.analysis.context import many_passes
 from tflint_perf.analysis.events import TracedCall
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Flavour, Items, Unknown, is_none
-from tflint_perf.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 
 def check(program: Program) -> Iterator[Diagnosis]:

@@ -8,9 +8,9 @@ from tflint_perf.analysis.context import Activation
 from tflint_perf.analysis.events import TracedCall
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Value
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, names, traced_code
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import changing_arguments

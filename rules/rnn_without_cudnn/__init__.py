@@ -42,8 +42,8 @@ from tflint_perf.analysis.context import Call
 from tflint_perf.analysis.events import Created
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import MISSING, External, Unknown
-from tflint_perf.diagnosis import Diagnosis
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis
+from tflint_perf.rule_api.rule import Rule, Words
 
 # Each argument's position, if people pass it by position, and the value that cuDNN needs.
 _NEEDED: dict[str, tuple[int | None, object]] = {

@@ -39,8 +39,8 @@ from collections.abc import Iterator
 from tflint_perf.analysis.context import Tracer
 from tflint_perf.analysis.events import DatasetMapped
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis
+from tflint_perf.rule_api.rule import Rule, Words
 
 _STATEFUL = re.compile(r"(?!.*stateless)(tf|layer)\.(.*[rR]andom|.*py_func|numpy_function|nn\.dropout)|method\.lookup")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import libcst as cst
 
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments, edits, imports
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:

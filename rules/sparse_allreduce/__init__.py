@@ -69,9 +69,9 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, call_steps, strategy_steps
-from tflint_perf.rule import Rule, Words
-from tflint_perf.target import Target
+from tflint_perf.core.target import Target
+from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, strategy_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 from .reductions import Reduction, sparse_reductions
 

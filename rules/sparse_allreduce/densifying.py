@@ -9,10 +9,10 @@ import libcst as cst
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.events import ApplyGradients, Lookup
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, imports, layout, names, widths
 from tflint_perf.rewriting.edits import extent, make_fix, operand
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 from .reductions import Reduction, sparse_reductions

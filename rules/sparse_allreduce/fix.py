@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Fix
+from tflint_perf.core.findings import Fix
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 from . import FIRST_WITH_COLLECTIVE_DEFAULT, densifying, strategy_fixes
 from .reductions import Reduction

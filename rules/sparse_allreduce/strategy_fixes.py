@@ -10,12 +10,12 @@ import libcst as cst
 from tflint_perf.analysis import strategies
 from tflint_perf.analysis.objects import Instance
 from tflint_perf.analysis.values import is_none
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
+from tflint_perf.core.target import Target
 from tflint_perf.rewriting import arguments, blocks, imports, leftovers, names
 from tflint_perf.rewriting.edits import make_fix, replace
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
-from tflint_perf.target import Target
 
 _FIRST_WITH_STABLE_MULTI_WORKER = (2, 4)
 _MULTI_WORKER = "MultiWorkerMirroredStrategy"

@@ -44,8 +44,8 @@ from tflint_perf.analysis.events import TracedCall
 from tflint_perf.analysis.objects import Function, Kind, Traced, underlying
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Const
-from tflint_perf.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 # Deep in a library, a branch on a setting is as likely to be one that this program never takes.
 _MOST_CALLS_BEHIND_A_SWITCH = 2

@@ -11,9 +11,9 @@ from tflint_perf.analysis.objects import Function, underlying
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import Flavour
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, hoisting, layout, names, traced_code
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 _DESCRIPTION = (

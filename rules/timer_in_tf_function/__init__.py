@@ -42,8 +42,8 @@ from collections.abc import Iterator
 from tflint_perf.analysis.context import Tracer
 from tflint_perf.analysis.events import ClockRead, Compile, EagerForced
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, call_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 _ONLY_LOGGED = re.compile(r"\s*(print|[\w.]*log\w*\.\w+)\([^-]*$")
 _ABOUT_TRACING = re.compile(r"""["'][^"'\n]*\b(re)?trac(e|ed|ing)\b""", re.IGNORECASE)

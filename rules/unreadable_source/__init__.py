@@ -33,7 +33,7 @@ model.fit(x, y, epochs=10)
 To leave such files alone, add them to `exclude`, or ignore `TFP000`.
 """
 
-from tflint_perf.rule import Rule
+from tflint_perf.rule_api.rule import Rule
 
 # The engine reports these itself: there is no program to put a question to.
 RULE = Rule("TFP000", "unreadable-source", lambda program: ())

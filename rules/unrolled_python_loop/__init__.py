@@ -41,8 +41,8 @@ from collections.abc import Iterator
 from tflint_perf.analysis.events import TracedLoop
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Unknown
-from tflint_perf.diagnosis import Diagnosis
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis
+from tflint_perf.rule_api.rule import Rule, Words
 
 _LONG = 100
 _LONG_IF_TRAINING = 10

@@ -43,8 +43,8 @@ from tflint_perf.analysis.events import ApplyGradients, Built
 from tflint_perf.analysis.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import exclusive
-from tflint_perf.diagnosis import Diagnosis, call_steps, scope_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 _ABOUT_A_VARIABLE = ("This variable is", "Make it")
 _ABOUT_A_MODEL = ("These weights are", "Build or load the model")

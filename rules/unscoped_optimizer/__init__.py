@@ -55,8 +55,8 @@ from tflint_perf.analysis.events import ApplyGradients, Compile, Event, ModelUse
 from tflint_perf.analysis.objects import Instance, Kind
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.values import Guard, exclusive
-from tflint_perf.diagnosis import Diagnosis, call_steps, scope_steps
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
+from tflint_perf.rule_api.rule import Rule, Words
 
 
 class Misuse(NamedTuple):

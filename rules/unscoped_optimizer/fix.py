@@ -12,9 +12,9 @@ from tflint_perf.analysis.context import Site
 from tflint_perf.analysis.events import ApplyGradients, Built, Compile, Created, Event, Fit, StrategyRun
 from tflint_perf.analysis.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
-from tflint_perf.diagnosis import Diagnosis, NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import Misuse, reach

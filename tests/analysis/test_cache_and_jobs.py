@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fixture_programs import all_programs, check, places, write_project
 
-from tflint_perf.checking import workers
+from tflint_perf.engine import workers
 
 MODEL = """\
 import tensorflow as tf

@@ -5,7 +5,7 @@ import transformations
 from fixture_programs import all_programs, check, expectations, places
 
 from tflint_perf.project import gate, vocabulary
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 every_program = pytest.mark.parametrize("program", all_programs(), ids=str)
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from tflint_perf.discovery import forget_project_roots
 from tflint_perf.frontends.cli import main
+from tflint_perf.project.discovery import forget_project_roots
 
 
 @pytest.fixture

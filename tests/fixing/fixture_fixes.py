@@ -2,9 +2,9 @@
 
 from fixture_programs import EXPECTATION
 
-from tflint_perf.discovery import find_files, forget_project_roots
 from tflint_perf.engine import Engine
 from tflint_perf.fixing.passes import plan_fixes
+from tflint_perf.project.discovery import find_files, forget_project_roots
 from tflint_perf.settings import Config
 
 

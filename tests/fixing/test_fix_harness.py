@@ -13,7 +13,7 @@ from fixture_programs import EXPECTATION, all_programs, write_project
 from pyflakes.checker import Checker
 from pyflakes.messages import UndefinedLocal, UndefinedName
 
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 WITH_FINDINGS = [program for program in all_programs() if program.expected]
 WITH_FIXED_FORMS = [program for program in all_programs() if fixed_forms(program)]

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from fixable_programs import HEAD, SAFE, STRATEGY, TRAINING, contents, write
 
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Edit, Fix
 from tflint_perf.fixing import plan_fixes
 from tflint_perf.rewriting.names import unused_name
 from tflint_perf.settings import Config, Options

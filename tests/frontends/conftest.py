@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from processes import commit_all, git
 
-from tflint_perf.discovery import forget_project_roots
 from tflint_perf.frontends.cli import main
+from tflint_perf.project.discovery import forget_project_roots
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import tflint_perf
 from tflint_perf.engine import Engine
 from tflint_perf.frontends.cli.dispatch import COMMANDS, main
 from tflint_perf.frontends.cli.progress import ProgressBar
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 AS_JSON = ("check", "--output-format=json")
 

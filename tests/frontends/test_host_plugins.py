@@ -2,8 +2,8 @@ import pytest
 from processes import flake8_findings, pylint_findings, run_module
 from sample_projects import CLEAN, FIT_LOOP, MODEL, SERIAL_MAP, TRAIN_MIRRORED, write
 
-from tflint_perf.checking.workers import Analyser
 from tflint_perf.engine import Engine
+from tflint_perf.engine.workers import Analyser
 from tflint_perf.frontends.hosted import HostedRun
 
 

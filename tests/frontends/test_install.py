@@ -5,7 +5,7 @@ import pytest
 from processes import json_findings, run, run_module
 from sample_projects import MANY_FILES, MANY_FILES_FINDINGS, write
 
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import pytest
 from sample_projects import FIT_LOOP, MANY_FILES, MANY_FILES_FINDINGS, MARKDOWN, notebook, write
 from sarif_pydantic import Sarif
 
-from tflint_perf.findings import Finding, Fix, TrailStep
+from tflint_perf.core.findings import Finding, Fix, TrailStep
 from tflint_perf.reporting import formats, text
 from tflint_perf.reporting.terminal import Style
 from tflint_perf.source.document import load_document

@@ -3,8 +3,8 @@ import os
 import pytest
 from sample_projects import write
 
-from tflint_perf.discovery import find_files, forget_project_roots, project_root, walk
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.project.discovery import find_files, forget_project_roots, project_root, walk
 from tflint_perf.settings import Config
 
 

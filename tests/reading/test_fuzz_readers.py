@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from sample_projects import FIT_LOOP, MARKDOWN, notebook
 
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.findings import Edit, Finding
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Edit, Finding
 from tflint_perf.settings import Config
 from tflint_perf.source.document import UnreadableSource, load_document
 from tflint_perf.source.suppression import is_suppressed

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from sample_projects import MARKDOWN, notebook
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.source.document import UnreadableSource, load_document
 
 PATH = Path("/project/train.ipynb")

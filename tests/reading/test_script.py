@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.source.document import MAX_SCRIPT_SIZE, CannotRewrite, UnreadableSource, load_document
 
 PATH = Path("/project/train.py")

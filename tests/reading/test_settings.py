@@ -4,10 +4,10 @@ import pytest
 from sample_projects import notebook, write
 
 import tflint_perf
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.rule import all_rules
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.target import NEWEST, OLDEST, Target
+from tflint_perf.rule_api.rule import all_rules
 from tflint_perf.settings import Config, Options
-from tflint_perf.target import NEWEST, OLDEST, Target
 
 EVERY = {rule.code for rule in all_rules()}
 DEFAULT = {rule.code for rule in all_rules() if rule.default}

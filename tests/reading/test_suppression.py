@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from sample_projects import notebook
 
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
 from tflint_perf.source.document import load_document
 from tflint_perf.source.suppression import is_suppressed, suppressing_edit
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 ROOT = Path(__file__).parents[2]
 HANGS = """

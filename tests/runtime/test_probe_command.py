@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 pytestmark = pytest.mark.tensorflow
 

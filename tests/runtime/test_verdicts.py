@@ -7,7 +7,7 @@ import pytest
 from tflint_perf.confirming import judging
 from tflint_perf.confirming.observations import Site, Suspect
 from tflint_perf.confirming.smoke import Pilot, Request, smoke_run
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 pytestmark = pytest.mark.tensorflow
 

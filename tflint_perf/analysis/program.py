@@ -11,7 +11,7 @@ from typing import TypeVar
 from tflint_perf.analysis.context import Loop, Site
 from tflint_perf.analysis.events import Created, EagerModeSet, Event, ModelUse, WeightsLoaded
 from tflint_perf.analysis.objects import Instance, Kind
-from tflint_perf.target import Target
+from tflint_perf.core.target import Target
 
 _E = TypeVar("_E", bound=Event)
 

@@ -11,9 +11,9 @@ from tflint_perf.confirming.observations import Run, Site
 from tflint_perf.confirming.smoke import Pilot, Request, smoke_run
 from tflint_perf.confirming.subject import Subject
 from tflint_perf.confirming.verdicts import Sighting, Verdict, confirmed
+from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Finding
-from tflint_perf.rule import Rule, all_rules
+from tflint_perf.rule_api.rule import Rule, all_rules
 from tflint_perf.settings import Config
 from tflint_perf.source.suppression import is_suppressed
 

@@ -11,7 +11,7 @@ from typing import Any
 from tflint_perf.confirming.observations import Blind, Run, Site, Suspect
 from tflint_perf.confirming.smoke import Pilot, Relay
 from tflint_perf.confirming.verdicts import Sighting, Verdict
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 _PATIENCE = 20.0
 """Seconds, in all, for which loops may run past their steps to reach a finding inside them."""

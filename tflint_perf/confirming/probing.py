@@ -14,7 +14,7 @@ from tflint_perf.confirming.observations import Crash, Run, Site, Suspect, stack
 from tflint_perf.confirming.progress import Progress
 from tflint_perf.confirming.smoke import Pilot, Request, smoke_run
 from tflint_perf.confirming.verdicts import Verdict
-from tflint_perf.rule import Rule
+from tflint_perf.rule_api.rule import Rule
 
 _MARK = "# watched"
 ROUNDS = 5

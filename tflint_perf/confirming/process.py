@@ -16,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
 
 _MARK = b"\x1e"
 

@@ -11,7 +11,7 @@ from tflint_perf.confirming.confirmation import Confirmation, Judged
 from tflint_perf.confirming.observations import Run, Site
 from tflint_perf.confirming.verdicts import count
 from tflint_perf.confirming.verification import Outcome
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
 from tflint_perf.reporting import concise, text
 from tflint_perf.reporting.json_format import finding_to_json
 from tflint_perf.reporting.terminal import Style, printable

@@ -13,7 +13,7 @@ from tflint_perf.confirming.progress import Progress
 from tflint_perf.confirming.smoke import Request, smoke_run
 from tflint_perf.confirming.subject import Subject
 from tflint_perf.confirming.trials import Trial, run_trial, weight_difference
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
 
 
 class Revision:

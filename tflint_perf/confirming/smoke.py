@@ -19,7 +19,7 @@ from typing import Any
 
 from tflint_perf.confirming.observations import Crash, Run, Site, stack_of
 from tflint_perf.confirming.process import CheckerProcess
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
 
 DEFAULT_STEPS = 5
 DEFAULT_TIMEOUT = 300.0

@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 
 from tflint_perf.confirming.observations import Site, Suspect
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_path, display_place
 from tflint_perf.engine import Engine
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.findings import Finding
-from tflint_perf.reporting.paths import display_path, display_place
-from tflint_perf.reporting.places import documents_of
+from tflint_perf.engine.places import documents_of
 from tflint_perf.source.document import Document, UnreadableSource
 
 

@@ -10,7 +10,7 @@ from tflint_perf.confirming.observations import Run, Suspect
 from tflint_perf.confirming.revisions import Revision
 from tflint_perf.confirming.trials import Trial, weight_difference
 from tflint_perf.confirming.verdicts import Verdict
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from tflint_perf.confirming.progress import Progress
 from tflint_perf.confirming.revisions import Revision
 from tflint_perf.confirming.subject import Subject
 from tflint_perf.confirming.verification import Outcome
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.findings import Finding
 from tflint_perf.fixing import Plan, showing
 
 Planner = Callable[[Callable[[Finding], bool]], Plan]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.source.document import Document
 
 _WORD = re.compile(r"[^\W\d]\w*")

@@ -8,15 +8,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tflint_perf.core.findings import Edit, Finding
+from tflint_perf.core.paths import display_path
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Edit, Finding
+from tflint_perf.engine.places import documents_of
 from tflint_perf.fixing import tracking
 from tflint_perf.fixing.conflicts import Batch
 from tflint_perf.fixing.plan import Buffers, Change, Plan, is_safe
 from tflint_perf.fixing.rewritten import rewrite_all
 from tflint_perf.fixing.tracking import Tracked
-from tflint_perf.reporting.paths import display_path
-from tflint_perf.reporting.places import documents_of
 from tflint_perf.source.document import CannotRewrite
 
 _SPARE_PASSES = 10

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tflint_perf.discovery import project_root
 from tflint_perf.fixing.plan import Change
+from tflint_perf.project.discovery import project_root
 
 _NEEDS_ESCAPE = re.compile(rb'[\x00-\x1f\x7f"\\]')
 

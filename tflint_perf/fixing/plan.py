@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tflint_perf.core.findings import Finding, Report
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Finding, Report
 
 Buffers = Mapping[Path, bytes | str]
 """The unsaved text that an engine held before fixing began."""

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from tflint_perf.core.findings import Edit
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Edit
 from tflint_perf.source.document import CannotRewrite, Document, UnreadableSource, load_document
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tflint_perf.findings import Edit, Finding
-from tflint_perf.reporting.places import Documents
+from tflint_perf.core.findings import Edit, Finding
+from tflint_perf.engine.places import Documents
 from tflint_perf.source.document import Document
 
 

@@ -14,8 +14,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tflint_perf.core.paths import display_path
 from tflint_perf.fixing.plan import Change
-from tflint_perf.reporting.paths import display_path
 
 
 @dataclass

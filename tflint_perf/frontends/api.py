@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from tflint_perf.discovery import find_files, forget_project_roots
+from tflint_perf.core.findings import Report
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Report
+from tflint_perf.project.discovery import find_files, forget_project_roots
 from tflint_perf.settings import Config, Options
 
 AnyPath = str | os.PathLike[str]

@@ -13,10 +13,10 @@ from typing import Any
 import libcst as cst
 from libcst.codemod import CodemodCommand, CodemodContext, SkipFile
 
+from tflint_perf.core.paths import display_place
 from tflint_perf.engine import Engine
 from tflint_perf.fixing import plan_fixes
 from tflint_perf.frontends.cli import options
-from tflint_perf.reporting.paths import display_place
 from tflint_perf.settings import Config, Options
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from tflint_perf.reporting.concise import one_line_message
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 
 if TYPE_CHECKING:
     from tflint_perf.frontends.hosted import HostedRun

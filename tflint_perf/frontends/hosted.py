@@ -8,11 +8,11 @@ import weakref
 from collections.abc import Sequence
 from pathlib import Path
 
-from tflint_perf.checking.memory import claim_process
-from tflint_perf.discovery import forget_project_roots
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.findings import Finding
+from tflint_perf.engine.memory import claim_process
+from tflint_perf.project.discovery import forget_project_roots
 from tflint_perf.reporting.terminal import printable
 from tflint_perf.settings import Config, Options
 from tflint_perf.source.decoding import BOM, normalise

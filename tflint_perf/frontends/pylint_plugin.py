@@ -9,7 +9,7 @@ from pylint.checkers import BaseRawFileChecker
 
 from tflint_perf.frontends.hosted import HostedRun
 from tflint_perf.reporting.concise import one_line_message
-from tflint_perf.rule import Rule, all_rules
+from tflint_perf.rule_api.rule import Rule, all_rules
 from tflint_perf.source.decoding import BOM, LINE_END
 
 if TYPE_CHECKING:

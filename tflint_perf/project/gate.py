@@ -16,7 +16,7 @@ from tflint_perf.project.heat import Heat, HeatMap
 from tflint_perf.project.project import Project
 from tflint_perf.project.scan import Segment
 from tflint_perf.project.vocabulary import KERAS, NOTABLE, Vocabulary, union
-from tflint_perf.rule import Rule
+from tflint_perf.rule_api.rule import Rule
 
 LARGE_PROGRAM = 25_000
 """Characters of code, without comments and strings, in a root and all that it imports."""

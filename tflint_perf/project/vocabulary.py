@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tflint_perf.analysis.api.names import KERAS_WORDS, NOTABLE_WORDS
 from tflint_perf.project.scan import Segment
-from tflint_perf.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule, Words
 
 NOTABLE, KERAS = 1, 2
 

@@ -13,10 +13,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.findings import Finding
-from tflint_perf.reporting.paths import display_path
-from tflint_perf.reporting.places import Documents
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_path
+from tflint_perf.engine.places import Documents
 from tflint_perf.source.line_scanner import LineScanner
 
 FORMAT = "tflint-perf-baseline"

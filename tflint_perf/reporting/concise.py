@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tflint_perf.findings import Finding
-from tflint_perf.reporting.paths import display_place
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_place
 from tflint_perf.reporting.terminal import Style, printable
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_place
 from tflint_perf.fixing import Plan
-from tflint_perf.reporting.paths import display_place
 from tflint_perf.reporting.terminal import Style, printable
 from tflint_perf.reporting.text import counted
 

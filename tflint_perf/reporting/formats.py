@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflint_perf.findings import Finding
-from tflint_perf.reporting.places import Documents
+from tflint_perf.core.findings import Finding
+from tflint_perf.engine.places import Documents
 from tflint_perf.reporting.terminal import Style
 
 FORMATS = ("text", "concise", "json", "sarif", "github")

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_path
+from tflint_perf.engine.places import Documents, file_line, naming_cell
 from tflint_perf.reporting.concise import one_line_message
-from tflint_perf.reporting.paths import display_path
-from tflint_perf.reporting.places import Documents, file_line, naming_cell
 from tflint_perf.reporting.terminal import printable
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

@@ -6,8 +6,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from tflint_perf.findings import Finding
-from tflint_perf.reporting.paths import display_path
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_path
 
 
 def finding_to_json(finding: Finding) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tflint_perf.reporting.terminal import Style
-from tflint_perf.rule import Rule
+from tflint_perf.rule_api.rule import Rule
 
 
 def markdown_page(rule: Rule) -> str:

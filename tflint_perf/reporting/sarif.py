@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from tflint_perf.findings import Finding, TrailStep
-from tflint_perf.reporting.paths import display_path
-from tflint_perf.reporting.places import Documents, file_line, naming_cell
+from tflint_perf.core.findings import Finding, TrailStep
+from tflint_perf.core.paths import display_path
+from tflint_perf.core.version import VERSION
+from tflint_perf.engine.places import Documents, file_line, naming_cell
 from tflint_perf.reporting.rule_page import markdown_page
-from tflint_perf.rule import Rule, all_rules
-from tflint_perf.version import VERSION
+from tflint_perf.rule_api.rule import Rule, all_rules
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROOT = "%SRCROOT%"

@@ -5,9 +5,9 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Callable, Sequence
 
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_place
 from tflint_perf.reporting.concise import place_of
-from tflint_perf.reporting.paths import display_place
 from tflint_perf.reporting.terminal import Style, display_width, printable
 from tflint_perf.source.document import Document
 

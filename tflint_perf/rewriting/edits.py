@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix, Safety
+from tflint_perf.core.findings import Edit, Fix, Safety
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import blocks
 from tflint_perf.source.tree import SourceTree
 

@@ -16,9 +16,9 @@ from tflint_perf.analysis.objects import Function, Instance, Kind, Table, instan
 from tflint_perf.analysis.program import Program
 from tflint_perf.analysis.symbols import flavour_of
 from tflint_perf.analysis.values import Flavour, Items, Pass, Value
-from tflint_perf.diagnosis import NoFix
-from tflint_perf.findings import Edit, Fix
+from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names, traced_code
+from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
 _TOLERABLE = (Hazard.PRINTS, Hazard.FORMATS, Hazard.TF_RANDOM, Hazard.UNSEEN_CODE)

@@ -6,7 +6,7 @@ import re
 
 import libcst as cst
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import arguments
 from tflint_perf.rewriting.edits import insert
 from tflint_perf.source.tree import SourceTree

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tflint_perf.core.target import Target
 from tflint_perf.settings.patterns import Patterns
 from tflint_perf.settings.pyproject import Layer, parse_layer, read_layer
 from tflint_perf.settings.requirements import declared_target
 from tflint_perf.settings.selection import apply_selection, default_codes
-from tflint_perf.target import Target
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.reporting.paths import display_path
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.paths import display_path
+from tflint_perf.core.suggestions import did_you_mean
+from tflint_perf.core.target import Target
 from tflint_perf.settings.patterns import Patterns
 from tflint_perf.settings.selection import code_prefix
 from tflint_perf.settings.versions import parse_setting
-from tflint_perf.suggestions import did_you_mean
-from tflint_perf.target import Target
 
 KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "tensorflow-version", "check-tests")
 _TABLE = "tflint-perf"

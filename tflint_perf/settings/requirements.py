@@ -11,10 +11,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.target import Target
 from tflint_perf.settings.pyproject import parse_toml
 from tflint_perf.settings.versions import parse_specifier, spanning
-from tflint_perf.target import Target
 
 _NAME = r"tensorflow(?:[-_.](?:cpu|gpu|macos|intel|aarch64|rocm|tpu))?"
 _REQUIREMENT = re.compile(rf"\s*{_NAME}(?![\w.-])\s*(?:\[[^\]]*\])?([^;#\\]*)", re.IGNORECASE)

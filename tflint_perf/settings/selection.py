@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.rule import all_rules
-from tflint_perf.suggestions import did_you_mean
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.suggestions import did_you_mean
+from tflint_perf.rule_api.rule import all_rules
 
 _UNREADABLE_SOURCE = "TFP000"
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.target import NEWEST, OLDEST, Release, Target
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.target import NEWEST, OLDEST, Release, Target
 
 _CLAUSE = re.compile(r"\s*(===|==|~=|!=|<=|>=|[<>^~=])?\s*v?(\d{1,9}(?:\.\d{1,9})*)(\.[*x])?([\w.+-]*)\s*,?")
 _ANY_MINOR = NEWEST[1]

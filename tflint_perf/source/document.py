@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 
 MAX_SCRIPT_SIZE = 5 * 2**20
 MAX_NOTEBOOK_SIZE = 256 * 2**20

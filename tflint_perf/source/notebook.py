@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.source.decoding import BOM, LINE_END, decode, line_end_near, normalise
 from tflint_perf.source.document import CannotRewrite, Document, Problem, UnreadableSource
 from tflint_perf.source.lexing import explained, is_python_2, parse_with_python, python_accepts

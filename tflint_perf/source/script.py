@@ -7,7 +7,7 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from tflint_perf.findings import Edit
+from tflint_perf.core.findings import Edit
 from tflint_perf.source.decoding import BOM, declared_encoding, decode, normalise
 from tflint_perf.source.document import CannotRewrite, Document, UnreadableSource
 

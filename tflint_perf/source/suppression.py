@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import weakref
 
-from tflint_perf.findings import Edit, Finding
+from tflint_perf.core.findings import Edit, Finding
 from tflint_perf.source.document import Document
 from tflint_perf.source.line_scanner import LineScanner
 

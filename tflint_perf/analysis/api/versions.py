@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from tflint_perf.target import Target
+from tflint_perf.core.target import Target
 
 _KERAS_2 = Target(legacy_keras=True)
 _NAMES = tuple(

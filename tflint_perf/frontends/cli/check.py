@@ -6,10 +6,10 @@ import argparse
 import sys
 from pathlib import Path
 
+from tflint_perf.engine.places import documents_of
 from tflint_perf.frontends.cli import inputs, options
 from tflint_perf.frontends.cli.messages import print_notes, print_warning
 from tflint_perf.reporting import baseline, formats, text
-from tflint_perf.reporting.places import documents_of
 from tflint_perf.reporting.terminal import Style
 
 

@@ -10,11 +10,11 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
-from tflint_perf.checking.memory import claim_process
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.suggestions import did_you_mean
+from tflint_perf.core.version import VERSION
+from tflint_perf.engine.memory import claim_process
 from tflint_perf.frontends.cli.messages import print_error
-from tflint_perf.suggestions import did_you_mean
-from tflint_perf.version import VERSION
 
 _FAILED = 2
 _INTERRUPTED = 130

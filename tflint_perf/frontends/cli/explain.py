@@ -7,7 +7,7 @@ import sys
 
 from tflint_perf.reporting.rule_page import terminal_page
 from tflint_perf.reporting.terminal import Style
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 from tflint_perf.settings.selection import code_prefix
 
 

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.paths import display_path
 from tflint_perf.engine import Engine
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.engine.places import documents_of
 from tflint_perf.fixing import Change, Plan, plan_fixes, render_patch, showing, write_changes
 from tflint_perf.fixing.patch import patch_folder
 from tflint_perf.fixing.plan import Buffers
 from tflint_perf.frontends.cli import inputs, options
 from tflint_perf.frontends.cli.messages import print_error, print_notes, print_warning
 from tflint_perf.reporting import fix_summary, formats
-from tflint_perf.reporting.paths import display_path
-from tflint_perf.reporting.places import documents_of
 from tflint_perf.reporting.terminal import Style
 from tflint_perf.reporting.text import counted
 

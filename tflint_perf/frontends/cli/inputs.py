@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 
-from tflint_perf.discovery import find_files
+from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.engine import Engine
-from tflint_perf.errors import TflintPerfError
 from tflint_perf.frontends.cli.messages import print_warning
+from tflint_perf.project.discovery import find_files
 from tflint_perf.settings import Config
 
 

@@ -7,15 +7,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Finding
+from tflint_perf.core.suggestions import did_you_mean
 from tflint_perf.engine import Engine
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.findings import Finding
+from tflint_perf.engine.places import documents_of
 from tflint_perf.frontends.cli.progress import ProgressBar
 from tflint_perf.reporting import baseline, formats
-from tflint_perf.reporting.places import documents_of
 from tflint_perf.reporting.terminal import is_terminal
 from tflint_perf.settings import Config, Options
-from tflint_perf.suggestions import did_you_mean
 
 
 def add_report_arguments(parser: argparse.ArgumentParser) -> None:

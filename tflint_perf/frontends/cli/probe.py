@@ -13,13 +13,13 @@ from tflint_perf.confirming.probing import ROUNDS, Ratio, Result, probe_file, ru
 from tflint_perf.confirming.process import find_python
 from tflint_perf.confirming.progress import Progress
 from tflint_perf.confirming.smoke import DEFAULT_TIMEOUT, Request
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.paths import display_place
 from tflint_perf.frontends.cli import options
 from tflint_perf.frontends.cli.messages import print_error
-from tflint_perf.reporting.paths import display_place
 from tflint_perf.reporting.terminal import Style
 from tflint_perf.reporting.text import labelled
-from tflint_perf.rule import Rule, all_rules
+from tflint_perf.rule_api.rule import Rule, all_rules
 from tflint_perf.settings.selection import code_prefix
 
 _NO_DIFFERENCE = 1.2

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib.util
 
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.frontends.cli import options
 
 

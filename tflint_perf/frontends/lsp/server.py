@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.version import VERSION
 from tflint_perf.frontends.lsp.buffers import Buffers
 from tflint_perf.frontends.lsp.session import FIX_ALL, QUICK_FIX, Session
 from tflint_perf.frontends.lsp.translation import SOURCE
 from tflint_perf.settings import Options
-from tflint_perf.version import VERSION
 
 _PAUSE_SECONDS = 0.15
 _STACK_BYTES = 64 * 2**20  # The analysis recurses, and a thread's default stack is small on macOS and musl.

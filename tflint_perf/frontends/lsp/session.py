@@ -11,14 +11,14 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from tflint_perf.discovery import forget_project_roots
+from tflint_perf.core.findings import Edit, Finding, Report
 from tflint_perf.engine import Engine
-from tflint_perf.findings import Edit, Finding, Report
+from tflint_perf.engine.places import documents_of
 from tflint_perf.fixing import plan_fixes
 from tflint_perf.fixing.rewritten import rewrite_all
 from tflint_perf.frontends.lsp.buffers import OpenFile
 from tflint_perf.frontends.lsp.translation import Translator
-from tflint_perf.reporting.places import documents_of
+from tflint_perf.project.discovery import forget_project_roots
 from tflint_perf.settings import Config, Options
 from tflint_perf.source.document import CannotRewrite, UnreadableSource
 from tflint_perf.source.suppression import suppressing_edit

@@ -11,9 +11,9 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
+from tflint_perf.engine.places import Documents, file_line, naming_cell
 from tflint_perf.frontends.lsp.buffers import Buffer, OpenFile
-from tflint_perf.reporting.places import Documents, file_line, naming_cell
 from tflint_perf.source.decoding import BOM, line_end_near
 from tflint_perf.source.document import load_document
 

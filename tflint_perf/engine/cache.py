@@ -16,9 +16,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tflint_perf.checking.results import Candidate, RootResult
-from tflint_perf.findings import Edit, Finding, Fix, TrailStep
-from tflint_perf.version import VERSION
+from tflint_perf.core.findings import Edit, Finding, Fix, TrailStep
+from tflint_perf.core.version import VERSION
+from tflint_perf.engine.results import Candidate, RootResult
 
 FOLDER_VARIABLE = "TFLINT_PERF_CACHE_DIR"
 _UNUSED_SECONDS = 30 * 24 * 3600

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from tflint_perf.analysis.api import names, versions
+from tflint_perf.core.target import Target
 from tflint_perf.project.files import SourceFile
 from tflint_perf.project.gate import Gate, Plan
 from tflint_perf.project.project import Project
@@ -12,7 +13,6 @@ from tflint_perf.settings import Config
 from tflint_perf.settings.requirements import installed_target
 from tflint_perf.source.document import UnreadableSource
 from tflint_perf.source.tree import SourceTree
-from tflint_perf.target import Target
 
 _MAX_KEPT_CHARACTERS = 3_000_000
 """A LibCST tree takes about a hundred bytes for each character parsed."""

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tflint_perf.errors import TflintPerfError
-from tflint_perf.reporting.paths import display_path
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.paths import display_path
 from tflint_perf.settings import Config
 from tflint_perf.settings.patterns import compile_patterns
 

@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tflint_perf import discovery
-from tflint_perf.checking.checker import Checker, Progress
-from tflint_perf.checking.memory import collection_paused
-from tflint_perf.findings import Finding, Report
+from tflint_perf.core.findings import Finding, Report
+from tflint_perf.core.paths import display_path
+from tflint_perf.engine.checker import Checker, Progress
+from tflint_perf.engine.memory import collection_paused
+from tflint_perf.project import discovery
 from tflint_perf.project.files import SourceFile, stamp_of
-from tflint_perf.reporting.paths import display_path
-from tflint_perf.rule import all_rules
+from tflint_perf.rule_api.rule import all_rules
 from tflint_perf.settings import Config
 from tflint_perf.source.document import Document
 from tflint_perf.source.suppression import is_suppressed

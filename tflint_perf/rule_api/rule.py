@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.program import Program
-    from tflint_perf.diagnosis import Diagnosis, Switched
+    from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
 
 _RULES_PACKAGE = "tflint_perf.rules"
 

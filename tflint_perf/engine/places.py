@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from tflint_perf.engine import Engine
+from tflint_perf.engine.engine import Engine
 from tflint_perf.source.document import Document, UnreadableSource
 
 Documents = Callable[[Path], Document | None]

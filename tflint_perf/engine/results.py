@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
 
 UNREADABLE = ("TFP000", "unreadable-source")
 

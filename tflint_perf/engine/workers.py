@@ -10,15 +10,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tflint_perf.checking import root as root_analysis
-from tflint_perf.checking.memory import claim_process
-from tflint_perf.checking.results import RootResult
-from tflint_perf.checking.sources import ProjectSources, TreeCache
-from tflint_perf.errors import TflintPerfError
+from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.engine import root as root_analysis
+from tflint_perf.engine.memory import claim_process
+from tflint_perf.engine.results import RootResult
+from tflint_perf.engine.sources import ProjectSources, TreeCache
 from tflint_perf.project.files import SourceFile
 from tflint_perf.project.gate import Gate, Plan
 from tflint_perf.project.project import Project
-from tflint_perf.rule import Rule, all_rules
+from tflint_perf.rule_api.rule import Rule, all_rules
 from tflint_perf.settings import Config
 
 _ROOTS_PER_WORKER = 24

@@ -11,13 +11,13 @@ from tflint_perf.analysis import entries
 from tflint_perf.analysis.context import Site
 from tflint_perf.analysis.objects import Function
 from tflint_perf.analysis.program import Program
-from tflint_perf.checking.memory import collection_paused
-from tflint_perf.checking.results import Candidate, RootResult, unreadable
-from tflint_perf.checking.sources import ProjectSources
-from tflint_perf.checking.stack import run_on_a_deep_stack
-from tflint_perf.diagnosis import Diagnosis, NoFix, Step, Switched
-from tflint_perf.findings import Finding, Fix, TrailStep
-from tflint_perf.rule import Rule
+from tflint_perf.core.findings import Finding, Fix, TrailStep
+from tflint_perf.engine.memory import collection_paused
+from tflint_perf.engine.results import Candidate, RootResult, unreadable
+from tflint_perf.engine.sources import ProjectSources
+from tflint_perf.engine.stack import run_on_a_deep_stack
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix, Step, Switched
+from tflint_perf.rule_api.rule import Rule
 from tflint_perf.source.document import UnreadableSource
 
 _MAX_TRAIL = 8

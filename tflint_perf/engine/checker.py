@@ -10,18 +10,18 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tflint_perf.checking.cache import CacheFile, Entry, digest
-from tflint_perf.checking.results import RootResult, one_per_place, standing, unreadable
-from tflint_perf.findings import Finding
+from tflint_perf.core.findings import Finding
+from tflint_perf.engine.cache import CacheFile, Entry, digest
+from tflint_perf.engine.results import RootResult, one_per_place, standing, unreadable
 from tflint_perf.project.files import SourceFile, Summary
 from tflint_perf.project.gate import Gate, Plan
 from tflint_perf.project.project import Project
 from tflint_perf.project.scan import Import
-from tflint_perf.rule import Rule
+from tflint_perf.rule_api.rule import Rule
 from tflint_perf.settings import Config
 
 if TYPE_CHECKING:
-    from tflint_perf.checking.sources import TreeCache
+    from tflint_perf.engine.sources import TreeCache
 
 Progress = Callable[[int, int], None]
 
@@ -72,8 +72,8 @@ class Checker:
             if root not in self._current and (plan := self._reuse(root)) is not None:
                 starts[root] = plan
         if starts:
-            from tflint_perf.checking.sources import TreeCache
-            from tflint_perf.checking.workers import Analyser, run_all
+            from tflint_perf.engine.sources import TreeCache
+            from tflint_perf.engine.workers import Analyser, run_all
 
             self._trees = self._trees or TreeCache()
             analyser = Analyser(self.project, self._gate, self._config, self._trees, self._rules)

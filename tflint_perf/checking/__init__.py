@@ -1,1 +1,0 @@
-"""Behind the engine: one root's analysis, its stored result, and how the results of several roots combine."""

@@ -1,0 +1,1 @@
+"""What a rule is, and what its check and fix give back."""
