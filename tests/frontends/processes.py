@@ -39,9 +39,9 @@ def flake8_findings(*arguments, **options):
     return sorted((path, int(line), int(column), code, message) for path, line, column, code, message in rows)
 
 
-def pylint_findings(*arguments, **options):
+def pylint_findings(*arguments, stderr="", **options):
     """Each as (path, line, column in bytes from 0, id, symbol, message)."""
     done = run_module(*PYLINT, *arguments, **options)
-    assert done.stderr == ""
+    assert done.stderr == stderr
     fields = ("path", "line", "column", "message-id", "symbol", "message")
     return sorted(tuple(message[field] for field in fields) for message in json.loads(done.stdout))

@@ -39,9 +39,10 @@ def test_every_front_end_gives_the_same_findings(project):
         pylint.append((*place[:2], column_in("utf-8", 1, *place), f"W73{code[-2:]}", found["rule"], one_line))
         server.append((*place[:2], column_in("utf-16-le", 2, *place), code, found["message"]))
 
+    skipped = "tflint-perf: note: legacy/old.py: skipped, because it matches `exclude`\n"
     for jobs in ("-j1", "-j2"):
         assert flake8_findings(jobs, ".") == flake8
-        assert pylint_findings(jobs, *names) == pylint
+        assert pylint_findings(jobs, *names, stderr=skipped) == pylint
     assert asyncio.run(server_findings(project, names)) == server
     from_api = tflint_perf.check(".").findings
     assert {(f.path.relative_to(project).as_posix(), f.line, f.column, f.code) for f in from_api} == MANY_FILES_FINDINGS

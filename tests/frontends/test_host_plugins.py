@@ -65,7 +65,7 @@ def test_bad_settings_do_not_abort_the_host(project):
 
 def test_an_internal_error_becomes_a_finding(project, monkeypatch):
     monkeypatch.setattr(Engine, "check", lambda *arguments, **options: 1 / 0)
-    (finding,) = HostedRun((), host_reads_noqa=True).check("a.py", FIT_LOOP)
+    (finding,) = HostedRun((), (), host_reads_noqa=True).check("a.py", FIT_LOOP)
     assert finding.code == "TFP000" and "internal error: ZeroDivisionError" in finding.message
 
 
@@ -74,7 +74,7 @@ def test_a_second_run_takes_its_results_from_the_cache(project, findings, monkey
     write(project, {"model.py": MODEL, "train.py": TRAIN_MIRRORED})
     assert len(findings("model.py")) == 1
     monkeypatch.setattr(Analyser, "analyse", lambda *arguments: 1 / 0)
-    assert [finding.code for finding in HostedRun((), host_reads_noqa=True).check("model.py", MODEL)] == ["TFP004"]
+    assert [finding.code for finding in HostedRun((), (), host_reads_noqa=True).check("model.py", MODEL)] == ["TFP004"]
 
 
 def test_a_run_parses_each_file_once(project, monkeypatch):
@@ -89,6 +89,6 @@ def test_a_run_parses_each_file_once(project, monkeypatch):
     monkeypatch.setattr(libcst, "parse_module", parse_module)
     files = {"model.py": MODEL, "train.py": TRAIN_MIRRORED}
     write(project, files)
-    run = HostedRun((), host_reads_noqa=True)
+    run = HostedRun((), (), host_reads_noqa=True)
     assert [len(run.check(name, text)) for name, text in files.items()] == [1, 0]
     assert len(parsed) == len(set(parsed)) >= 2

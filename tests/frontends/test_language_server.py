@@ -44,6 +44,15 @@ async def test_an_edit_shows_the_finding_that_it_causes_in_a_closed_file(project
 
 
 @synchronous
+async def test_a_workspace_in_no_repository_is_one_project(project):
+    (project / ".git").rmdir()
+    write(project, {"nets/model.py": MODEL, "train.py": TRAIN_MIRRORED.replace("from model", "from nets.model")})
+    async with editing(project) as editor:
+        editor.open("nets/model.py")
+        await editor.codes("nets/model.py", ["TFP004"])
+
+
+@synchronous
 async def test_notices_files_and_settings_that_change_on_disk(project):
     write(project, {"model.py": MODEL})
     async with editing(project) as editor:

@@ -1,4 +1,5 @@
 import os
+import subprocess
 
 import pytest
 from sample_projects import write
@@ -80,3 +81,65 @@ def test_project_root(tmp_path):
     empty_files(tmp_path, "pyproject.toml")
     forget_project_roots()
     assert project_root(tmp_path / "tools/x.py") == tmp_path
+
+
+def test_a_repository_is_one_project_unless_it_holds_dotfiles(tmp_path, monkeypatch):
+    empty_files(tmp_path, ".git/HEAD lib/pyproject.toml lib/pkg/x.py")
+    assert project_root(tmp_path / "lib/pkg/x.py") == tmp_path
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    assert project_root(tmp_path / "lib/pkg/x.py") == tmp_path / "lib"
+
+
+def git(root, *arguments):
+    return subprocess.run(["git", *arguments], cwd=root, check=True, capture_output=True, text=True).stdout
+
+
+TREE = "a.py data/loader.py data/raw/x.py src/data/y.py src/a.py src/deep/er/z.py out.py/w.py"
+IGNORE_FILES = [
+    "* !*/ !*.py",
+    "data/** !data/loader.py",
+    "data/* !data/loader.py",
+    "data/ !data/loader.py",
+    "data !data/",
+    "/data !/data/",
+    "* !src",
+    "/* !/src",
+    "*.py !src/",
+    "*.py/",
+    "**/data",
+    "src/**/z.py",
+    "src/*/ !src/deep/",
+    "/a.py d?ta/r[a-z]w",
+]
+
+
+@pytest.mark.parametrize("patterns", IGNORE_FILES)
+def test_agrees_with_git_even_without_it(tmp_path, monkeypatch, patterns):
+    write(empty_files(tmp_path, TREE), {".gitignore": patterns.replace(" ", "\n")})
+    git(tmp_path, "init")
+    git(tmp_path, "add", "--all")
+    tracked = sorted(name for name in git(tmp_path, "ls-files").split() if name.endswith(".py"))
+    assert sorted(found(tmp_path, ".")) == tracked
+    monkeypatch.setenv("PATH", "")
+    assert sorted(found(tmp_path, ".")) == tracked
+
+
+def test_a_tracked_file_is_checked_although_it_matches_gitignore(tmp_path):
+    write(empty_files(tmp_path, "data/loader.py data/scratch.py new.py gone.py"), {".gitignore": "data/"})
+    git(tmp_path, "init")
+    git(tmp_path, "add", "--force", "data/loader.py", "gone.py")
+    (tmp_path / "gone.py").unlink()
+    assert found(tmp_path, ".") == ["data/loader.py", "new.py"]
+    assert found(tmp_path, "data") == ["data/loader.py", "data/scratch.py"]
+
+
+def test_nested_repositories_are_asked_in_turn_also_from_a_hook(tmp_path, monkeypatch):
+    empty_files(tmp_path, "clone/a.py clone/b.py module/c.py venv/pyvenv.cfg venv/x.py old/y.py")
+    write(tmp_path, {"clone/.gitignore": "*.py", "pyproject.toml": '[tool.tflint-perf]\nexclude = ["old/"]'})
+    for folder in (".", "clone", "module"):
+        git(tmp_path / folder, "init")
+    git(tmp_path / "clone", "add", "--force", "a.py")
+    git(tmp_path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
+    monkeypatch.setenv("GIT_INDEX_FILE", str(tmp_path / ".git/index"))
+    assert found(tmp_path, ".") == ["clone/a.py", "module/c.py"]

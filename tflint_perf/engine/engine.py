@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tflint_perf.core.findings import Finding, Report
 from tflint_perf.core.paths import display_path
 from tflint_perf.engine.checker import Checker, Progress
 from tflint_perf.engine.memory import collection_paused
-from tflint_perf.project import discovery
 from tflint_perf.project.files import SourceFile, stamp_of
+from tflint_perf.project.scope import Scope, Scopes
 from tflint_perf.rule_api.rule import all_rules
 from tflint_perf.settings import Config
 from tflint_perf.source.document import Document
 from tflint_perf.source.suppression import is_suppressed
 
-_CheckerKey = tuple[Path, frozenset[str]]
+_CheckerKey = tuple[Scope, frozenset[str]]
 
 
 class Engine:
@@ -30,9 +30,13 @@ class Engine:
         self._progress = progress
         self._buffers: dict[Path, bytes | str] = {}
         self._files: dict[Path, SourceFile] = {}
-        self._listings: dict[Path, list[Path]] = {}
-        self._checkers: dict[_CheckerKey, Checker] = {}
-        self._up_to_date: set[_CheckerKey] = set()
+        self._scopes = Scopes(config)
+        self._checkers: dict[tuple[Path, frozenset[str]], Checker] = {}
+        self._up_to_date: dict[Checker, Scope] = {}
+
+    def keep_together(self, files: Iterable[Path]) -> None:
+        """Analyse `files` together, as one call of `check` would, although they will be checked one by one."""
+        self._scopes.keep_together(files)
 
     def set_buffer(self, path: Path, content: bytes | str | None) -> None:
         """Let unsaved text stand in for a file, which need not exist. None goes back to the disk."""
@@ -51,9 +55,8 @@ class Engine:
 
     def refresh(self) -> None:
         """Notice files that were changed, added or removed on disk."""
-        discovery.forget_project_roots()
         self._files = {path: f for path, f in self._files.items() if path in self._buffers or f.stamp == stamp_of(path)}
-        self._listings.clear()
+        self._scopes.refresh()
         self._up_to_date.clear()
 
     def document(self, path: Path) -> Document:
@@ -68,8 +71,9 @@ class Engine:
         Writing the cache takes as long for one file as for all, so whoever checks file by file puts off `save`.
         """
         groups: dict[_CheckerKey, list[Path]] = defaultdict(list)
-        for path in files:
-            groups[self._key(path)].append(self._file(path).path)
+        for scope, members in self._scopes.of(files).items():
+            for path in members:
+                groups[scope, self.config.settings_for(path).codes].append(self._file(path).path)
         findings: dict[Finding, None] = {}
         notes: set[str] = set()
         for key, paths in groups.items():
@@ -90,6 +94,9 @@ class Engine:
                 ignored = settings.is_ignored(finding.path, finding.code) or (suppress and self._has_comment(finding))
                 (silenced if ignored else reported).append(finding)
         return Report(tuple(reported), tuple(silenced), tuple(sorted(notes)), len(files))
+
+    def is_skipped_test(self, path: Path) -> bool:
+        return self._file(path).summary.is_test and not self.config.settings_for(path).check_tests
 
     def save_cache(self) -> None:
         for checker in self._checkers.values():
@@ -114,20 +121,21 @@ class Engine:
         return file
 
     def _key(self, path: Path) -> _CheckerKey:
-        return (discovery.project_root(path), self.config.settings_for(path).codes)
+        [scope] = self._scopes.of([path])
+        return (scope, self.config.settings_for(path).codes)
 
     def _checker(self, key: _CheckerKey) -> Checker:
-        root, codes = key
-        if key not in self._checkers:
+        scope, codes = key
+        root = scope.root
+        if (checker := self._checkers.get((root, codes))) is None:
             # The default rules always run, so that narrowing the selection cannot change what the others find.
             rules = [rule for rule in all_rules() if rule.default or rule.code in codes]
-            self._checkers[key] = Checker(root, rules, self.config, jobs=self._jobs, cache=self._cache)
-        if key not in self._up_to_date:
-            if root not in self._listings:
-                # Comparing two equal paths is slow unless they are one object.
-                self._listings[root] = [self._file(path).path for path in discovery.walk(root, self.config)]
+            checker = Checker(root, rules, self.config, jobs=self._jobs, cache=self._cache)
+            self._checkers[root, codes] = checker
+        if self._up_to_date.get(checker) != scope:
+            # Comparing two equal paths is slow unless they are one object.
+            saved = [self._file(path).path for path in self._scopes.files(scope)]
             unsaved = {path for path in self._buffers if path.is_relative_to(root) and not path.exists()}
-            paths = sorted({*self._listings[root], *unsaved}) if unsaved else self._listings[root]
-            self._checkers[key].use(paths, self._file, self._buffers)
-            self._up_to_date.add(key)
-        return self._checkers[key]
+            checker.use(sorted({*saved, *unsaved}) if unsaved else saved, self._file, self._buffers)
+            self._up_to_date[checker] = scope
+        return checker

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tflint_perf.core.findings import Report
 from tflint_perf.engine import Engine
+from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.project.discovery import find_files, forget_project_roots
 from tflint_perf.settings import Config, Options
 
@@ -18,8 +20,8 @@ def check(paths: AnyPath | Iterable[AnyPath], options: Options | None = None) ->
     """Checks files and folders as `tflint-perf check` does. Raises `TflintPerfError` where that would exit with 2."""
     forget_project_roots()
     config = Config(options or Options())
-    named = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return Engine(config).check(find_files([Path(path) for path in named], config))
+    named = list(map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    return _checked(Engine(config), find_files(named, config), named)
 
 
 def check_source(source: str | bytes, path: AnyPath = "<source>", options: Options | None = None) -> Report:
@@ -29,4 +31,9 @@ def check_source(source: str | bytes, path: AnyPath = "<source>", options: Optio
     file = Path(os.path.abspath(path))
     engine = Engine(config)
     engine.set_buffer(file, source)
-    return engine.check([] if config.settings_for(file).is_excluded(file) else [file])
+    return _checked(engine, [] if config.settings_for(file).is_excluded(file) else [file], [file])
+
+
+def _checked(engine: Engine, files: Sequence[Path], named: Sequence[Path]) -> Report:
+    report = engine.check(files)
+    return dataclasses.replace(report, notes=(*skip_notes(engine, named), *report.notes))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class Plugin:
     _asked_for: ClassVar[frozenset[str]] = frozenset()
+    _named: ClassVar[tuple[str, ...]] = ()
     _run: ClassVar[HostedRun | None] = None
 
     def __init__(self, tree: ast.AST, lines: list[str], filename: str) -> None:
@@ -27,6 +28,7 @@ class Plugin:
     def parse_options(cls, options: argparse.Namespace) -> None:
         """Called at the start of each run, of which an editor may make many in one process."""
         cls._asked_for = frozenset((*(options.select or ()), *(options.extend_select or ())))
+        cls._named = tuple(options.filenames or ["."])
         cls._run = None
 
     @classmethod
@@ -36,7 +38,7 @@ class Plugin:
 
             # Only its whole code asks for an opt-in rule: `--select TFP` is how people run a plugin alone.
             opted_in = [rule.code for rule in all_rules() if not rule.default and rule.code in cls._asked_for]
-            cls._run = HostedRun(opted_in, host_reads_noqa=True)
+            cls._run = HostedRun(cls._named, opted_in, host_reads_noqa=True)
         return cls._run
 
     def run(self) -> Iterator[tuple[int, int, str, type]]:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
 from tflint_perf.engine.memory import claim_process
-from tflint_perf.project.discovery import forget_project_roots
+from tflint_perf.frontends.skipped import skip_notes
+from tflint_perf.project.discovery import find_files, forget_project_roots
 from tflint_perf.reporting.terminal import printable
 from tflint_perf.settings import Config, Options
 from tflint_perf.source.decoding import BOM, normalise
@@ -21,7 +23,8 @@ from tflint_perf.source.suppression import is_suppressed
 
 
 class HostedRun:
-    def __init__(self, opted_in: Sequence[str], *, host_reads_noqa: bool) -> None:
+    def __init__(self, named: Iterable[str], opted_in: Sequence[str], *, host_reads_noqa: bool) -> None:
+        """`named` are the host's own arguments, of which those that are paths are analysed together."""
         claim_process()
         forget_project_roots()
         self._config = Config(Options(extend_select=opted_in))
@@ -29,6 +32,9 @@ class HostedRun:
         weakref.finalize(self, self._engine.save_cache)  # At the latest when the process ends.
         self._host_reads_noqa = host_reads_noqa
         self._notes_shown: set[str] = set()
+        self._named = {Path(os.path.abspath(name)) for name in named if os.path.exists(name)}
+        with contextlib.suppress(TflintPerfError):  # Bad settings are reported on the files that they govern.
+            self._engine.keep_together(find_files(list(self._named), self._config, lambda error: None))
 
     def check(self, filename: str, text: str) -> Sequence[Finding]:
         """Never raises, which would end the host's run. A failure is a TFP000 on the first line."""
@@ -44,16 +50,20 @@ class HostedRun:
 
     def _check(self, path: Path, text: str) -> Sequence[Finding]:
         if self._config.settings_for(path).is_excluded(path):
+            self._show_notes(path, ())
             return ()
         # A buffer makes the engine forget what it knew of the file, so only unsaved text gets one.
         if not self._is_saved(path, text):
             self._engine.set_buffer(path, text)
         self._engine.vouch_for(path)
         report = self._engine.check([path], suppress=False, save=False)
-        for note in sorted(set(report.notes) - self._notes_shown):
+        self._show_notes(path, report.notes)
+        return [finding for finding in report.findings if not self._is_suppressed(finding)]
+
+    def _show_notes(self, path: Path, notes: Sequence[str]) -> None:
+        for note in sorted({*skip_notes(self._engine, self._named & {path}), *notes} - self._notes_shown):
             self._notes_shown.add(note)
             print(f"tflint-perf: note: {printable(note)}", file=sys.stderr)
-        return [finding for finding in report.findings if not self._is_suppressed(finding)]
 
     def _is_saved(self, path: Path, text: str) -> bool:
         try:

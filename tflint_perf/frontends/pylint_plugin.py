@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from pylint.checkers import BaseRawFileChecker
@@ -29,6 +30,7 @@ class Checker(BaseRawFileChecker):
         super().__init__(linter)
         # Kept on the linter, which a worker of `pylint -j` inherits even where it makes its checkers anew.
         self.enabled_by_name: set[str] = vars(linter).setdefault("tflint_perf_enabled_by_name", set())
+        self.named: list[str] = vars(linter).setdefault("tflint_perf_named", [])
 
     @functools.cached_property
     def _run(self) -> HostedRun:
@@ -37,7 +39,7 @@ class Checker(BaseRawFileChecker):
             for rule in all_rules()
             if not rule.default and self.enabled_by_name & {rule.name, _message_id(rule).lower()}
         ]
-        return HostedRun(opted_in, host_reads_noqa=False)
+        return HostedRun(self.named, opted_in, host_reads_noqa=False)
 
     def process_module(self, node: nodes.Module) -> None:
         stream = node.stream()
@@ -80,3 +82,11 @@ def register(linter: PyLinter) -> None:
 
 def load_configuration(linter: PyLinter) -> None:
     vars(linter).pop("enable", None)
+
+    # pylint shows a checker one file at a time, and keeps the list of paths that the user named to itself.
+    def check(files_or_modules: Sequence[str]) -> None:
+        del vars(linter)["check"]  # `pylint -j` pickles the linter.
+        vars(linter)["tflint_perf_named"].extend(files_or_modules)
+        linter.check(files_or_modules)
+
+    vars(linter)["check"] = check

@@ -6,13 +6,12 @@ import functools
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.paths import display_path
-from tflint_perf.settings import Config
-from tflint_perf.settings.patterns import compile_patterns
+from tflint_perf.project import git, ignore_files
+from tflint_perf.settings import Config, Settings
 
 SUFFIXES = (".py", ".ipynb")
 _SKIPPED_FOLDERS = frozenset(
@@ -21,7 +20,7 @@ _SKIPPED_FOLDERS = frozenset(
     | {"__pypackages__", "node_modules", "site-packages", "dist-packages"}
 )
 # An environment is told by its content: `env` is also what reinforcement learning calls a package.
-_ENVIRONMENT_MARKERS = frozenset({"pyvenv.cfg", "conda-meta"})
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 OnError = Callable[[TflintPerfError], None]
 
@@ -42,7 +41,7 @@ def find_files(paths: Sequence[Path], config: Config, on_unreadable: OnError = _
         except OSError as error:
             raise TflintPerfError(f"{given}: {error.strerror}") from None
         if stat.S_ISDIR(mode):
-            files.update(_walk(path, config, on_unreadable, _fail))
+            files.update(_Search(config, on_unreadable, _fail).files_in(path))
         elif not stat.S_ISREG(mode):
             raise TflintPerfError(f"{given}: not a regular file; use - to read standard input")
         elif not config.settings_for(path).is_excluded(path):
@@ -52,90 +51,128 @@ def find_files(paths: Sequence[Path], config: Config, on_unreadable: OnError = _
 
 def walk(root: Path, config: Config) -> list[Path]:
     """The files of a project. A folder that cannot be listed, or has bad settings, matters only once it is checked."""
-    return sorted(_walk(root, config, lambda error: None, lambda error: None))
+    return sorted(set(_Search(config, lambda error: None, lambda error: None).files_in(root)))
 
 
 def project_root(path: Path) -> Path:
-    """The nearest folder with `.git` or `pyproject.toml`; failing that, the one that the file is imported from."""
-    return _root_of(path.parent)
-
-
-def forget_project_roots() -> None:
-    """For a long-lived process, after the disk has changed."""
-    _root_of.cache_clear()
+    """A file's repository, or else its `local_root`."""
+    repository, local = repository_of(path.parent), local_root(path.parent)
+    # A repository at the home folder holds dotfiles, and the projects below it are not parts of one program.
+    return local if repository is None or str(repository) == os.path.expanduser("~") else repository
 
 
 @functools.cache
-def _root_of(folder: Path) -> Path:
+def repository_of(folder: Path) -> Path | None:
+    """The nearest folder with `.git`."""
+    if os.path.exists(folder / ".git"):
+        return folder
+    return None if folder.parent == folder else repository_of(folder.parent)
+
+
+@functools.cache
+def local_root(folder: Path) -> Path:
+    """The nearest folder with `pyproject.toml` below any repository's root; else the one to import `folder` from."""
+    repository = repository_of(folder)
     for candidate in (folder, *folder.parents):
-        if os.path.exists(candidate / ".git") or os.path.isfile(candidate / "pyproject.toml"):
+        if candidate == repository or candidate.name in _SKIPPED_FOLDERS:
+            break
+        if os.path.isfile(candidate / "pyproject.toml"):
             return candidate
-    while os.path.isfile(folder / "__init__.py") and folder.parent != folder:
+    while folder not in (repository, folder.parent) and folder.parent.name not in _SKIPPED_FOLDERS:
+        if not os.path.isfile(folder / "__init__.py"):
+            break
         folder = folder.parent
     return folder
 
 
-@dataclass(frozen=True)
-class _IgnoreFile:
-    prefix: str
-    lines: tuple[str, ...]
+def forget_project_roots() -> None:
+    """For a long-lived process, after the disk has changed."""
+    repository_of.cache_clear()
+    local_root.cache_clear()
 
 
-def _read_ignore_file(folder: Path, name: str) -> tuple[_IgnoreFile, ...]:
-    try:
-        text = (folder / name).read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError:
-        return ()
-    lines = tuple(line for line in text.split("\n") if line.strip() and not line.startswith("#"))
-    return (_IgnoreFile(os.path.join(folder, ""), lines),) if lines else ()
+class _Search:
+    """Lists the scripts and notebooks below one folder."""
 
+    def __init__(self, config: Config, on_unreadable: OnError, on_bad_settings: OnError) -> None:
+        self._config = config
+        self._on_unreadable = on_unreadable
+        self._on_bad_settings = on_bad_settings
 
-def _is_ignored(path: str, ignore_files: tuple[_IgnoreFile, ...]) -> bool:
-    """`path` ends in a separator if it is a folder. The deepest file with an opinion decides."""
-    for file in reversed(ignore_files):
-        verdict = compile_patterns(file.lines).check_file(path[len(file.prefix) :]).include
-        if verdict is not None:
-            return verdict
-    return False
+    def files_in(self, folder: Path) -> list[Path]:
+        """The folder was asked for, so it is searched even if the repository around it ignores it or all it holds."""
+        repository = repository_of(folder)
+        if repository is None:
+            return list(self._scan(folder, ()))
+        listing = git.list_folder(folder, repository, _SKIPPED_FOLDERS)
+        if listing is None:
+            found = list(self._scan(folder, ignore_files.inherited(folder, repository)))
+        else:
+            found = list(self._listed(folder, listing))
+        if folder != repository and (not found or (listing is not None and git.ignores(folder, repository))):
+            found += self._scan(folder, ())
+        return found
 
+    def _listed(self, root: Path, listing: git.Listing) -> Iterator[Path]:
+        @functools.cache
+        def entered(relative: str) -> tuple[Path, Settings] | None:
+            """A folder and its settings, unless the search leaves out it or a folder above it."""
+            folder = root / relative
+            if relative and not ((outer := entered(relative.rpartition("/")[0])) and _enters(folder, outer[1])):
+                return None
+            settings = self._settings_in(folder)
+            return None if settings is None else (folder, settings)
 
-def _inherited_ignore_files(root: Path) -> tuple[_IgnoreFile, ...]:
-    """Those above `root` in its repository, unless they ignore `root` itself, which the user has asked for."""
-    above = [root, *root.parents]
-    top = next((folder for folder in above if os.path.exists(folder / ".git")), None)
-    if top is None:
-        return ()
-    files = _read_ignore_file(top, ".git/info/exclude")
-    for folder in reversed(above[1 : above.index(top) + 1]):
-        files += _read_ignore_file(folder, ".gitignore")
-    return () if root != top and _is_ignored(os.path.join(root, ""), files) else files
+        for relative in listing.files:
+            above, _, name = relative.rpartition("/")
+            if name.lower().endswith(SUFFIXES) and (place := entered(above)):
+                path = place[0] / name
+                if os.path.isfile(path) and not place[1].is_excluded(path):
+                    yield path
+        for relative in listing.unentered:
+            if (place := entered(relative)) and os.path.isdir(place[0]):
+                yield from self.files_in(place[0]) if os.path.exists(place[0] / ".git") else self._scan(place[0], ())
 
-
-def _walk(root: Path, config: Config, on_unreadable: OnError, on_bad_settings: OnError) -> Iterator[Path]:
-    pending = [(root, _inherited_ignore_files(root))]
-    while pending:
-        folder, ignore_files = pending.pop()
-        try:
-            with os.scandir(folder) as listing:
-                entries = {entry.name: entry for entry in listing}
-            if folder != root and not _ENVIRONMENT_MARKERS.isdisjoint(entries):
+    def _scan(self, root: Path, inherited: ignore_files.IgnoreFiles) -> Iterator[Path]:
+        pending = [(root, inherited)]
+        while pending:
+            folder, ignoring = pending.pop()
+            try:
+                with os.scandir(folder) as listing:
+                    entries = {entry.name: entry for entry in listing}
+            except OSError as error:
+                cause = f"{display_path(folder)}: cannot list the folder: {error.strerror}"
+                self._on_unreadable(TflintPerfError(cause))
                 continue
-            settings = config.settings_in(folder)
-        except OSError as error:
-            on_unreadable(TflintPerfError(f"{display_path(folder)}: cannot list the folder: {error.strerror}"))
-            continue
+            if ".git" in entries and folder != root:
+                yield from self.files_in(folder)
+                continue
+            if (settings := self._settings_in(folder)) is None:
+                continue
+            if ".gitignore" in entries:
+                ignoring += ignore_files.read(folder)
+            for name, entry in entries.items():
+                # Like git, never enter a linked folder: it may be a loop, or a data set.
+                if entry.is_dir(follow_symlinks=False):
+                    ignored = ignore_files.is_ignored(entry.path, ignoring, is_folder=True)
+                    if not ignored and _enters(folder / name, settings):
+                        pending.append((folder / name, ignoring))
+                elif name.lower().endswith(SUFFIXES) and os.path.isfile(entry):
+                    ignored = ignore_files.is_ignored(entry.path, ignoring)
+                    if not ignored and not settings.is_excluded(folder / name):
+                        yield folder / name
+
+    def _settings_in(self, folder: Path) -> Settings | None:
+        try:
+            return self._config.settings_in(folder)
         except TflintPerfError as error:
-            on_bad_settings(error)
-            continue
-        if ".gitignore" in entries:
-            ignore_files += _read_ignore_file(folder, ".gitignore")
-        for name, entry in entries.items():
-            # Like git, never enter a linked folder: it may be a loop, or a data set.
-            if entry.is_dir(follow_symlinks=False):
-                skipped = name in _SKIPPED_FOLDERS or _is_ignored(entry.path + os.sep, ignore_files)
-                if not skipped and not settings.is_excluded(folder / name, is_folder=True):
-                    pending.append((folder / name, ignore_files))
-            elif name.lower().endswith(SUFFIXES) and os.path.isfile(entry):
-                skipped = _is_ignored(entry.path, ignore_files) or settings.is_excluded(folder / name)
-                if not skipped:
-                    yield folder / name
+            self._on_bad_settings(error)
+            return None
+
+
+def _enters(folder: Path, outer_settings: Settings) -> bool:
+    return not (
+        folder.name in _SKIPPED_FOLDERS
+        or outer_settings.is_excluded(folder, is_folder=True)
+        or any(os.path.exists(os.path.join(folder, marker)) for marker in _ENVIRONMENT_MARKERS)
+    )

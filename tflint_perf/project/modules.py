@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tflint_perf.analysis.api.names import TENSORFLOW_PACKAGES
+from tflint_perf.project.discovery import repository_of
 
 _INIT = "__init__.py"
 _LIBRARIES = frozenset(
@@ -32,6 +33,7 @@ class ModuleIndex:
             while (name := os.path.dirname(name)) not in self._folders and len(name) >= len(self._root):
                 self._folders.add(name)
         self._resolved: dict[tuple[str, str, int], Path | None] = {}
+        self._checkouts: dict[str, str] = {}
 
     def is_folder(self, module: Path) -> bool:
         return str(module) in self._folders
@@ -82,7 +84,14 @@ class ModuleIndex:
             return plain[:1] if top not in sys.stdlib_module_names or folder in plain else []
         # Scripts inside packages are often run directly, so a package's own folder counts, after the proper places.
         own = [folder] if folder in packages else []
-        return [*plain[:1], *own, *plain[1:], *packages, f"{self._root}{os.sep}src", os.path.dirname(self._root)]
+        source = f"{self._checkout(folder)}{os.sep}src"
+        return [*plain[:1], *own, *plain[1:], *packages, source, os.path.dirname(self._root)]
+
+    def _checkout(self, folder: str) -> str:
+        """Where a guess may look. Repositories that are checked side by side all have their own `utils`."""
+        if folder not in self._checkouts:
+            self._checkouts[folder] = max(self._root, str(repository_of(Path(folder)) or ""), key=len)
+        return self._checkouts[folder]
 
     @cached_property
     def _by_last_name(self) -> dict[str, list[str]]:
@@ -96,10 +105,12 @@ class ModuleIndex:
         """For `sys.path` edits and installed subprojects: the one nearest module whose path ends that way."""
         parts = name.split(".")
         tail = os.sep + os.sep.join(parts)
-        matches = [stem for stem in self._by_last_name.get(parts[-1], ()) if stem.endswith(tail)]
-        if not matches and len(parts) > 1 and f"{self._root}{os.sep}{_INIT}" in self._files:
+        checkout = os.path.join(self._checkout(folder), "")
+        named = self._by_last_name.get(parts[-1], ())
+        matches = [stem for stem in named if stem.endswith(tail) and f"{stem}{os.sep}".startswith(checkout)]
+        if not matches and len(parts) > 1 and checkout + _INIT in self._files:
             # The checkout is itself the package, under another name.
-            return self._module(os.sep.join([self._root, *parts[1:]]))
+            return self._module(checkout + os.sep.join(parts[1:]))
         closeness = [len(os.path.commonpath([stem, folder])) for stem in matches]
         if closeness and closeness.count(max(closeness)) == 1:
             return self._module(matches[closeness.index(max(closeness))])

@@ -9,6 +9,7 @@ from pathlib import Path
 from tflint_perf.engine.places import documents_of
 from tflint_perf.frontends.cli import inputs, options
 from tflint_perf.frontends.cli.messages import print_notes, print_warning
+from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.reporting import baseline, formats, text
 from tflint_perf.reporting.terminal import Style
 
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         print_warning("no Python file or notebook to check")
     report = engine.check(files, follow_trails=args.follow_trails)
     documents, findings = documents_of(engine), list(report.findings)
-    print_notes(report.notes)
+    print_notes([*skip_notes(engine, inputs.named_paths(args)), *report.notes])
     if args.write_baseline:
         baseline.write_baseline(args.write_baseline, findings, files, documents)
         print_notes([f"recorded {text.counted(len(findings), 'finding')} in {args.write_baseline}"])

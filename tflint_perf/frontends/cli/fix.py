@@ -18,6 +18,7 @@ from tflint_perf.fixing.patch import patch_folder
 from tflint_perf.fixing.plan import Buffers
 from tflint_perf.frontends.cli import inputs, options
 from tflint_perf.frontends.cli.messages import print_error, print_notes, print_warning
+from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.reporting import fix_summary, formats
 from tflint_perf.reporting.terminal import Style
 from tflint_perf.reporting.text import counted
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
     elif not (files := inputs.files_from(args, config, engine)):
         print_warning("no Python file or notebook to fix")
     plan = _plan(args, engine, files, buffers)
-    print_notes(plan.found.notes)
+    print_notes([*skip_notes(engine, inputs.named_paths(args)), *plan.found.notes])
     if buffers and not args.diff:
         sys.stdout.buffer.write(plan.changes[0].after if plan.changes else next(iter(buffers.values())))
         return _report(args, engine, plan, sys.stderr, buffers)

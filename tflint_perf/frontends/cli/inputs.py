@@ -23,6 +23,10 @@ def reads_stdin(args: argparse.Namespace) -> bool:
     return "-" in args.paths or (args.stdin_filename is not None and not args.paths)
 
 
+def named_paths(args: argparse.Namespace) -> list[Path]:
+    return [Path(path) for path in (*args.paths, args.stdin_filename) if path not in ("-", None)]
+
+
 def read_stdin(args: argparse.Namespace) -> tuple[Path, bytes]:
     """The file that standard input stands for, and its content."""
     content = sys.stdin.buffer.read()

@@ -97,8 +97,9 @@ def _handle_lifecycle(server: Server) -> None:
     def initialize(params: types.InitializeParams) -> None:
         codec, workspace = server.workspace.position_codec, params.capabilities.workspace
         versioned = bool(workspace and workspace.workspace_edit and workspace.workspace_edit.document_changes)
-        server.buffers = Buffers(codec, Path(server.workspace.root_path or Path.cwd()))
-        server.session = Session(server.options, codec, versioned_edits=versioned)
+        root = Path(server.workspace.root_path) if server.workspace.root_path else None
+        server.buffers = Buffers(codec, root or Path.cwd())
+        server.session = Session(server.options, codec, root, versioned_edits=versioned)
 
     @server.feature(types.INITIALIZED)
     def initialized(params: types.InitializedParams) -> None:

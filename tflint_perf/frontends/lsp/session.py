@@ -5,6 +5,7 @@ All of it runs on one worker thread, since an engine is not thread-safe.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from tflint_perf.fixing import plan_fixes
 from tflint_perf.fixing.rewritten import rewrite_all
 from tflint_perf.frontends.lsp.buffers import OpenFile
 from tflint_perf.frontends.lsp.translation import Translator
-from tflint_perf.project.discovery import forget_project_roots
+from tflint_perf.project.discovery import forget_project_roots, project_root, repository_of, walk
 from tflint_perf.settings import Config, Options
 from tflint_perf.source.document import CannotRewrite, UnreadableSource
 from tflint_perf.source.suppression import suppressing_edit
@@ -29,8 +30,12 @@ _INSTALLED = frozenset({"site-packages", "dist-packages"})
 
 
 class Session:
-    def __init__(self, options: Options, codec: PositionCodec, *, versioned_edits: bool) -> None:
+    def __init__(
+        self, options: Options, codec: PositionCodec, workspace: Path | None, *, versioned_edits: bool
+    ) -> None:
         self._codec = codec
+        self._workspace = workspace
+        self._workspace_listed = False
         self._versioned_edits = versioned_edits
         self._config = Config(options)
         self._engine = Engine(self._config)
@@ -80,8 +85,29 @@ class Session:
                 self._report = None
         self._files = files
         if self._report is None:
-            self._report = self._engine.check(sorted(filter(self._is_checked, files)), follow_trails=True)
+            self._report = self._check_by_project(sorted(filter(self._is_checked, files)))
         return self._report
+
+    def _check_by_project(self, paths: Sequence[Path]) -> Report:
+        """What else happens to be open must not change a file's findings."""
+        projects: dict[Path, list[Path]] = defaultdict(list)
+        for path in paths:
+            projects[self._project_of(path)].append(path)
+        reports = [self._engine.check(members, follow_trails=True) for members in projects.values()]
+        return Report(
+            tuple(dict.fromkeys(finding for report in reports for finding in report.findings)),
+            notes=tuple(note for report in reports for note in report.notes),
+        )
+
+    def _project_of(self, path: Path) -> Path:
+        """Outside any repository, the folder that the user opened says which files belong together."""
+        if self._workspace is None or not path.is_relative_to(self._workspace) or repository_of(path.parent):
+            return project_root(path)
+        if not self._workspace_listed:
+            files = walk(self._workspace, self._config)
+            self._engine.keep_together(file for file in files if not repository_of(file.parent))
+            self._workspace_listed = True
+        return self._workspace
 
     def _is_checked(self, path: Path) -> bool:
         """Going to a definition opens library code, which the user cannot act on."""
@@ -94,7 +120,7 @@ class Session:
             self._engine, self._files = Engine(self._config), {}
         else:
             self._engine.refresh()
-        self._disk_changed, self._report = False, None
+        self._disk_changed, self._workspace_listed, self._report = False, False, None
 
     def _quick_fixes(self, finding: Finding, diagnostic: types.Diagnostic) -> Iterator[types.CodeAction]:
         if finding.fix and (edit := self._workspace_edit(finding.fix.edits)):
