@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 Safety = Literal["safe", "unsafe"]
+Impact = Literal["low", "medium", "high"]
+IMPACTS: tuple[Impact, ...] = ("low", "medium", "high")
+"""In rising order."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,12 @@ class Finding:
     no_fix_reason: str | None = None
     facts: Mapping[str, str | int | bool | None] = field(default_factory=dict, compare=False)
     """What the rule worked out, for its own verdict in `confirm`. Not public."""
+    impact: Impact = "medium"
+    """How much a maintainer would gain by acting on it."""
+    impact_reason: str = ""
+    """The evidence in a few words, such as "about 64 calls for each step". It may be empty."""
+    group: str | None = None
+    """An opaque key that the findings of one step or loop share. Not public."""
 
     @property
     def order(self) -> tuple[str, int, int, int, str]:

@@ -121,7 +121,7 @@ def _result_from(data: Any) -> RootResult:
 
 
 def _finding_from(code: str, rule: str, message: str, path: str, *rest: Any) -> Finding:
-    cell, line, column, end_line, end_column, steps, fix, why, facts = rest
+    cell, line, column, end_line, end_column, steps, fix, why, *plain = rest
     trail = tuple(TrailStep(_path(step[0]), *step[1:]) for step in steps)
     fix = fix and Fix(fix[0], fix[1], tuple(Edit(_path(edit[0]), *edit[1:]) for edit in fix[2]))
-    return Finding(code, rule, message, _path(path), cell, line, column, end_line, end_column, trail, fix, why, facts)
+    return Finding(code, rule, message, _path(path), cell, line, column, end_line, end_column, trail, fix, why, *plain)
