@@ -1,17 +1,19 @@
-"""The line to the process that started us: JSON lines out, one-word answers in."""
+"""Where messages go: to the process that started us, as JSON lines with one-word answers, or to a sink in memory."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import queue
 import signal
 import threading
 from collections.abc import Callable
 
-_MARK = b"\x1e"
-"""Starts each message, to tell it from whatever the interpreter printed before we took over."""
+from .protocol.messages import Message, Question
+from .protocol.records import MESSAGE_MARK, encode
+
+sink: Callable[[Message], None] | None = None
+"""Takes the messages where there is no parent process. Every question is then answered with no."""
 
 _out: int | None = None
 _sending = threading.RLock()
@@ -31,22 +33,29 @@ def connect(on_where: Callable[[], None]) -> None:
     threading.Thread(target=_listen, args=(incoming, on_where), daemon=True, name="tflint-perf").start()
 
 
-def send(kind: str, **facts: object) -> None:
-    if _out is None:
-        return
-    data = _MARK + json.dumps({"kind": kind, **facts}, default=str).encode() + b"\n"
-    with _sending, contextlib.suppress(BrokenPipeError):
-        while data:
-            data = data[os.write(_out, data) :]
+def send(message: Message) -> None:
+    if sink is not None:
+        sink(message)
+    elif _out is not None:
+        data = MESSAGE_MARK + encode(message).encode() + b"\n"
+        with _sending, contextlib.suppress(BrokenPipeError):
+            while data:
+                data = data[os.write(_out, data) :]
 
 
-def ask(**facts: object) -> bool:
-    """Waits for a yes or no. No answer comes where the run is to end here."""
-    if _out is None:
+def ask(question: Question) -> bool:
+    if _out is None or sink is not None:
         return False
     with _asking:
-        send("ask", **facts)
+        send(question)
         return _answers.get() == "yes"
+
+
+def end(message: Message) -> None:
+    """Sends the last message, and waits to be killed along with whatever the script left running."""
+    send(message)
+    if _out is not None:
+        threading.Event().wait()
 
 
 def _disconnect() -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import random
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from . import channel, events, patching, state
+from .protocol.messages import Weights
 
 _SEED = 0
 _MOST_VALUES = 65536
@@ -32,17 +33,17 @@ def seed_tensorflow(tf: Any) -> None:
         call.receiver.seed = _SEED
 
     tf.random.set_seed(_SEED)
-    patching.watch(tf.Graph, "__init__", seed_graph, "weights")
+    patching.watch(tf.Graph, "__init__", seed_graph)
 
 
 def seed_keras(keras: Any) -> None:
-    with events.watching("weights"):
+    with events.watching():
         keras.utils.set_random_seed(_SEED)
 
 
 def keep(variables: Iterable[Any]) -> None:
     """Remembers variables that are being trained, in the order in which training first met them."""
-    if state.plan.comparable:
+    if state.request.comparable:
         for variable in variables:
             _trained.setdefault(id(variable), variable)
 
@@ -61,7 +62,7 @@ def send_weights() -> None:
         values = numpy.asarray(variable.numpy() if hasattr(variable, "numpy") else variable, "float64").ravel()
         if values.size > _MOST_VALUES:
             values = numpy.pad(values, (0, -values.size % _MOST_VALUES)).reshape(-1, _MOST_VALUES).sum(axis=0)
-        path = os.path.join(state.plan.scratch, f"weights-{index}")
+        path = Path(str(state.request.scratch), f"weights-{index}")
         with open(path, "wb") as file:
             file.write(values.tobytes())
-        channel.send("weights", file=path)
+        channel.send(Weights(path))

@@ -11,6 +11,7 @@ import subprocess
 from typing import Any
 
 from . import channel, events, patching, private, sites, state
+from .protocol.messages import Devices
 
 REPLICAS = 2
 _ACCELERATOR = re.compile(r"(?:/?device:|/)?\b(?:xla_)?([gt]pu)(?::(\d+))?$", re.IGNORECASE)
@@ -102,24 +103,24 @@ class _Machine:
         config = self._tf.config
         gpus = self._visible("GPU")
         device = gpus[0] if gpus else self._physical("CPU")[0]
-        if state.plan.distributes and len(gpus) < REPLICAS and not self._configuration(device):
+        if state.request.distributes and len(gpus) < REPLICAS and not self._configuration(device):
             limit = 0.8 * _free_megabytes() // REPLICAS if gpus else None
             config.set_logical_device_configuration(device, [config.LogicalDeviceConfiguration(limit)] * REPLICAS)
             if gpus:
                 events.simulated(f"{REPLICAS} GPUs, by splitting the one GPU")
         names = [config.experimental.get_device_details(gpu).get("device_name", gpu.name) for gpu in gpus]
-        channel.send("devices", gpus=names, cpus=os.cpu_count())
+        channel.send(Devices(tuple(names), os.cpu_count() or 1))
 
     def _pretends(self) -> bool:
         """Whether this call is the script's own, on a machine with fewer GPUs than it is told of."""
-        wanted = REPLICAS if state.plan.distributes else 1
+        wanted = REPLICAS if state.request.distributes else 1
         pretends = len(self.gpus) < wanted and sites.here().direct
         if pretends and not self.gpus:
             events.simulated("GPUs, by logical CPUs")
         return pretends
 
     def _numbers(self) -> range:
-        return range(len(self.gpus), REPLICAS if state.plan.distributes else 1)
+        return range(len(self.gpus), REPLICAS if state.request.distributes else 1)
 
     def list_physical(self, call: patching.Call) -> Any:
         found = call.proceed()
@@ -130,7 +131,7 @@ class _Machine:
     def list_logical(self, call: patching.Call) -> Any:
         found, kind = call.proceed(), call["device_type"] or "GPU"
         if kind in ("GPU", "TPU") and not self._logical(kind) and self._pretends():
-            numbers = self._numbers() if kind == "GPU" else range(REPLICAS if state.plan.detects_tpu else 0)
+            numbers = self._numbers() if kind == "GPU" else range(REPLICAS if state.request.detects_tpu else 0)
             return found + [self._tf.config.LogicalDevice(f"/device:{kind}:{n}", kind) for n in numbers]
         return found
 

@@ -1,4 +1,4 @@
-"""Observations: each says what happened, on which line, and in which pass of which loops."""
+"""Observations: each says what happened, on which line, and in which iteration of which loops."""
 
 from __future__ import annotations
 
@@ -9,22 +9,29 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
-from . import channel, loops, sites
+from . import channel, loops, sites, state
+from .protocol.messages import HookFailed, Simulated
+from .protocol.observations import Observation
 
 _MOST_PER_LINE = 300
 """Far more than any verdict needs. It bounds what a loop that cannot be cut sends."""
 
 _sent: collections.Counter[object] = collections.Counter()
-_noted: set[tuple[str, str]] = set()
+_noted: set[object] = set()
 _Value = TypeVar("_Value")
 
 
-def observe(kind: str, place: sites.Place | None = None, **facts: object) -> None:
-    stack, direct = place or sites.here()
-    key = (kind, *stack[:1])
+Kind = type[Observation]
+state.on_reset(_sent.clear, _noted.clear)
+
+
+def observe(observation: Observation, place: sites.Place | None = None) -> None:
+    observation.stack, observation.direct = place or sites.here()
+    key = (type(observation), *observation.stack[:1])
     _sent[key] += 1
     if _sent[key] <= _MOST_PER_LINE:
-        channel.send(kind, stack=stack, direct=direct, passes=loops.passes(), **facts)
+        observation.iterations = loops.iterations()
+        channel.send(observation)
 
 
 def start_afresh() -> None:
@@ -32,26 +39,26 @@ def start_afresh() -> None:
 
 
 def simulated(what: str) -> None:
-    if ("simulated", what) not in _noted:
-        _noted.add(("simulated", what))
-        channel.send("simulated", what=what)
+    if what not in _noted:
+        _noted.add(what)
+        channel.send(Simulated(what))
 
 
-def blind(kinds: tuple[str, ...], error: Exception) -> None:
+def hook_failed(kinds: tuple[Kind, ...], error: Exception) -> None:
     """Says that these kinds of observation cannot be trusted to be complete."""
     for kind in kinds:
-        if ("blind", kind) not in _noted:
-            _noted.add(("blind", kind))
-            channel.send("blind", to=kind, reason=f"{type(error).__name__}: {error}")
+        if kind not in _noted:
+            _noted.add(kind)
+            channel.send(HookFailed(kind.__name__, f"{type(error).__name__}: {error}"))
 
 
 @contextlib.contextmanager
-def watching(*kinds: str) -> Iterator[None]:
+def watching(*kinds: Kind) -> Iterator[None]:
     """A failure in this block costs these observations, and never the run."""
     try:
         yield
     except Exception as error:
-        blind(kinds, error)
+        hook_failed(kinds, error)
 
 
 class Notes(Generic[_Value]):
@@ -70,6 +77,9 @@ class Notes(Generic[_Value]):
         if known is None:
             self._notes[id(thing)] = (weakref.ref(thing), value)
         return value if known is None else known
+
+    def clear(self) -> None:
+        self._notes.clear()
 
     def items(self) -> list[tuple[Any, _Value]]:
         return [(thing, value) for ref, value in list(self._notes.values()) if (thing := ref()) is not None]

@@ -5,21 +5,23 @@ from __future__ import annotations
 import importlib.machinery
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from . import channel, instrument, sites, state
+from .protocol.messages import Stage
 
 
-def user_code(path: str) -> CodeType:
-    filename = state.plan.copies.get(path, path)
+def user_code(path: Path) -> CodeType:
+    filename = state.request.copies.get(path, path)
     with open(filename, "rb") as file:
-        return instrument.compile_source(file.read(), filename, path)
+        return instrument.compile_source(file.read(), str(filename), str(path))
 
 
 class _UserLoader(importlib.machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return user_code(sites.user_path(self.path) or self.path)
+        return user_code(sites.user_path(self.path) or Path(self.path))
 
 
 class Finder:
@@ -52,7 +54,7 @@ class Finder:
 
         def exec_module(module: ModuleType) -> None:
             if name == "tensorflow":
-                channel.send("stage", stage="importing TensorFlow")
+                channel.send(Stage("importing TensorFlow"))
             self._depth += 1
             try:
                 execute(module)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import CodeType, SimpleNamespace
 from typing import Any
 
-from . import loops
+from . import loops, state
 
 _HANDLE = "__tflint_perf__"
 _CLOCKS = {"time", "perf_counter", "monotonic", "process_time", "thread_time"}
@@ -21,6 +21,7 @@ _READ_BYTECODE = {"numba", "joblib", "cloudpickle", "dill", "ray", "dask", "pysp
 """Libraries that compile a function's bytecode or send it to another process, where the handle does not exist."""
 
 callee_watchers: list[Callable[[Any], None]] = []
+state.on_reset(callee_watchers.clear)
 
 
 def _callee(function: Any) -> Any:

@@ -10,9 +10,13 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from . import channel, state
+from .protocol.messages import Ended, LoopSpent, ModelRan
+from .protocol.observations import Cut, Iteration, Step
+from .protocol.records import Lines
 
 _FEWEST_PASSES = 2
 """Enough to see what repeats from pass to pass."""
@@ -40,11 +44,20 @@ class _Running(threading.local):
 _running = _Running()
 
 
+def _forget() -> None:
+    global trained, steps_made, _phase_began, _stray, _steps_at_last_call
+    trained = False
+    steps_made = _phase_began = _stray = _steps_at_last_call = 0
+
+
+state.on_reset(_forget, holds.clear, tracers.clear, step_watchers.clear)
+
+
 class Loop:
     """One execution of a `for` or `while` statement, or of a comprehension."""
 
     def __init__(self, path: str, line: int, last_line: int) -> None:
-        self.site = (path, line, last_line)
+        self.site = Lines(Path(path), line, last_line)
         self.serial = next(_serials)
         self.passes = 0
         self.working_passes = 0
@@ -72,7 +85,7 @@ class Loop:
         if self.worked:
             self._close_pass()
             if self._is_spent():
-                channel.send("cut", stack=[self.site], loop=self.serial, after=self.passes)
+                note_cut((self.site,), self.serial, self.passes)
                 for outer in _running.loops:
                     outer.holds_a_cut = True
                 return False
@@ -88,8 +101,8 @@ class Loop:
                 count_step()
 
     def _is_spent(self) -> bool:
-        limit = _FEWEST_PASSES if self.holds_a_cut else max(state.plan.steps, _FEWEST_PASSES)
-        return is_spent(self.working_passes, limit) and not channel.ask(loop=self.site)
+        limit = _FEWEST_PASSES if self.holds_a_cut else max(state.request.steps, _FEWEST_PASSES)
+        return is_spent(self.working_passes, limit) and not channel.ask(LoopSpent(self.site))
 
 
 def each(iterable: Iterable[Any]) -> Iterator[Any]:
@@ -100,7 +113,7 @@ def each(iterable: Iterable[Any]) -> Iterator[Any]:
 
 def again(line: int) -> bool:
     """Whether the `while` on this line, whose own test has passed, may go on."""
-    return next((loop.begin_pass() for loop in reversed(_running.loops) if loop.site[1] == line), True)
+    return next((loop.begin_pass() for loop in reversed(_running.loops) if loop.site.line == line), True)
 
 
 def comprehend(site: tuple[str, int, int], iterable: Iterable[Any]) -> Iterator[Any]:
@@ -108,26 +121,32 @@ def comprehend(site: tuple[str, int, int], iterable: Iterable[Any]) -> Iterator[
         yield from each(iterable)
 
 
-def passes() -> list[tuple[int, int]]:
+def iterations() -> tuple[Iteration, ...]:
     """Each running loop and its pass, outermost first."""
-    return [(loop.serial, loop.passes) for loop in _running.loops]
+    return tuple(Iteration(loop.serial, loop.passes) for loop in _running.loops)
+
+
+def note_cut(stack: tuple[Lines, ...], loop: int | None, after: int) -> None:
+    cut = Cut(loop, after)
+    cut.stack = stack
+    channel.send(cut)
 
 
 def is_spent(done: int, limit: int | None = None) -> bool:
     """Whether a loop, ours or a library's, that has made `done` steps should end."""
-    if not state.observing or state.plan.probes or any(hold() for hold in holds):
+    if not state.request.shorten or not state.observing or state.request.probes or any(hold() for hold in holds):
         return False
-    if state.plan.comparable:
+    if state.request.comparable:
         # One budget for the outermost loop, so `fit` in a loop and one long `fit` make the same updates.
-        return steps_made - _phase_began >= state.plan.steps
-    return done >= (limit or state.plan.steps)
+        return steps_made - _phase_began >= state.request.steps
+    return done >= (limit or state.request.steps)
 
 
 def count_step() -> None:
     global steps_made
     steps_made += 1
     if state.observing:
-        channel.send("step", time=time.perf_counter(), first=steps_made == _phase_began + 1, trained=trained)
+        channel.send(Step(time.perf_counter(), steps_made == _phase_began + 1, trained))
         for watcher in step_watchers:
             watcher()
 
@@ -157,10 +176,12 @@ def ran_model(*, training: bool) -> None:
             if training and _steps_at_last_call == steps_made:
                 count_step()
         _steps_at_last_call = steps_made
-        channel.ask(endless=_stray > _STRAY_STEPS * state.plan.steps)
+        channel.ask(ModelRan())
+        if state.request.shorten and _stray > _STRAY_STEPS * state.request.steps:
+            channel.end(Ended(early=True))
 
 
 def ran_graph(*, training: bool, rebuilt: bool) -> None:
     """Like `ran_model`, for a tf.function or a session, which before any training may only be preparing data."""
-    if training or rebuilt or trained or state.plan.comparable or any(hold() for hold in holds):
+    if training or rebuilt or trained or state.request.comparable or any(hold() for hold in holds):
         ran_model(training=training)

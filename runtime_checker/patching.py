@@ -62,6 +62,27 @@ Replacement = Callable[[Call], Any]
 Hook = Callable[[Call], Optional[Watch]]
 
 _swaps: dict[int, tuple[Any, Any]] = {}
+_changes: list[tuple[Any, str, Any, Any]] = []
+"""Each attribute that was set: its owner and name, and its value before and after."""
+_generation = 0
+_LIBRARIES = ("tensorflow", "keras", "tf_keras")
+
+
+def assign(owner: Any, name: str, value: object) -> None:
+    """`setattr` for an attribute that exists, in a way that `undo` takes back."""
+    _changes.append((owner, name, vars(owner)[name] if isinstance(owner, type) else getattr(owner, name), value))
+    setattr(owner, name, value)
+
+
+def undo() -> None:
+    """Takes out every hook. One that someone has kept or wrapped meanwhile only passes its calls on."""
+    global _generation
+    _generation += 1
+    _swaps.clear()
+    while _changes:
+        owner, name, before, after = _changes.pop()
+        if (vars(owner).get(name) if isinstance(owner, type) else getattr(owner, name, None)) is after:
+            setattr(owner, name, before)
 
 
 def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = True) -> None:
@@ -75,11 +96,11 @@ def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = 
         found = vars(owner)[name]
         static = isinstance(found, staticmethod)
         wrapper = _wrap(found.__func__ if static else found, replacement)
-        setattr(owner, name, staticmethod(wrapper) if static else wrapper)
+        assign(owner, name, staticmethod(wrapper) if static else wrapper)
         return
     original = getattr(owner, name)
     wrapper = _wrap(_swaps.get(id(original), (None, original))[1], replacement)
-    setattr(owner, name, wrapper)
+    assign(owner, name, wrapper)
     if aliases:
         for key, (first, latest) in _swaps.items():
             if latest is original:
@@ -91,18 +112,18 @@ def swap(old: object, new: object) -> None:
     _swaps[id(old)] = (old, new)
 
 
-def update_aliases(belongs: Callable[[str], bool]) -> None:
-    """Rebinds every name for a replaced function, in the loaded modules whose names `belongs` accepts."""
+def update_aliases() -> None:
+    """Rebinds every name for a replaced function, in the loaded modules of TensorFlow and Keras."""
     for module_name, module in list(sys.modules.items()):
-        if belongs(module_name) and issubclass(type(module), ModuleType):
+        if module_name.startswith(_LIBRARIES) and issubclass(type(module), ModuleType):
             names = ModuleType.__getattribute__(module, "__dict__")  # `vars` would wake a lazy module.
             for name in [name for name, value in list(names.items()) if id(value) in _swaps]:
-                setattr(module, name, _swaps[id(names[name])][1])
+                assign(module, name, _swaps[id(names[name])][1])
     _swaps.clear()
 
 
-def watch(owner: Any, name: str, hook: Hook, *kinds: str) -> None:
-    """Runs `hook` around each call. If it is missing or fails, the call goes ahead and `kinds` are reported blind."""
+def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
+    """Runs `hook` around each call. If it is missing or fails, the call goes ahead and `kinds` are reported lost."""
 
     def observed(call: Call) -> Any:
         body = None
@@ -129,8 +150,12 @@ def _wrap(original: Any, replacement: Replacement) -> Any:
     except (TypeError, ValueError):
         signature = None
 
+    generation = _generation
+
     @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if generation != _generation:
+            return original(*args, **kwargs)
         return replacement(Call(original, signature, args, kwargs))
 
     # Keras 3 reads constructors' argument lists with `getfullargspec`, which ignores `__wrapped__`.

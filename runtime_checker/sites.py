@@ -10,10 +10,12 @@ import sysconfig
 import tokenize
 import traceback
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
 from . import private, state
+from .protocol.records import Lines
 
 _CHECKER = os.path.dirname(os.path.abspath(__file__)) + os.sep
 _STANDARD_LIBRARY = os.path.realpath(sysconfig.get_path("stdlib")) + os.sep
@@ -23,14 +25,8 @@ converted_lines: dict[tuple[str, int], tuple[str, int]] = {}
 """From a line that AutoGraph generated to the line that it came from."""
 
 
-class Site(NamedTuple):
-    path: str
-    line: int
-    last_line: int
-
-
 class Place(NamedTuple):
-    stack: list[Site]
+    stack: tuple[Lines, ...]
     """The user's frames, innermost first."""
     direct: bool
     """The user's code made the call itself, with no library between."""
@@ -45,7 +41,7 @@ def here() -> Place:
 
 
 def place_of(frames: Iterable[tuple[FrameType, int]]) -> Place:
-    stack: list[Site] = []
+    stack: list[Lines] = []
     direct = True
     for frame, line in frames:
         filename = frame.f_code.co_filename
@@ -54,26 +50,27 @@ def place_of(frames: Iterable[tuple[FrameType, int]]) -> Place:
         if path is None:
             direct = direct and (bool(stack) or _is_transparent(filename))
         elif origin or frame.f_code.co_name != "<genexpr>":
-            stack.append(Site(path, *_lines(origin[0], origin[1], True) if origin else _lines(filename, line, False)))
+            stack.append(Lines(path, *_lines(origin[0], origin[1], True) if origin else _lines(filename, line, False)))
             if len(stack) == _DEEPEST:
                 break
-    return Place(stack, direct and bool(stack))
+    return Place(tuple(stack), direct and bool(stack))
 
 
 @functools.cache
-def user_path(filename: str) -> str | None:
+def user_path(filename: str) -> Path | None:
     """The user's file that code with this file name stands for, or None for a library's."""
-    for original, copy in state.plan.copies.items():
-        if filename == copy:
+    request = state.request
+    for original, copy in request.copies.items():
+        if filename == str(copy):
             return original
     if filename.startswith(("<", _CHECKER)):
         return None
-    path = os.path.realpath(filename)
-    if path == state.plan.script or path in state.plan.probes:
+    path = Path(os.path.realpath(filename))
+    if path == request.script or path in request.probes:
         return path
-    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
-    generated = path.startswith(state.plan.scratch + os.sep)
-    return None if installed or generated or path.startswith(_STANDARD_LIBRARY) or not os.path.isfile(path) else path
+    installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    generated = request.scratch in path.parents
+    return None if installed or generated or str(path).startswith(_STANDARD_LIBRARY) or not path.is_file() else path
 
 
 @functools.cache
@@ -105,3 +102,6 @@ def _statements(filename: str) -> list[ast.stmt]:
     except (OSError, SyntaxError, ValueError):
         return []
     return [node for node in nodes if isinstance(node, ast.stmt)]
+
+
+state.on_reset(user_path.cache_clear, _lines.cache_clear, _statements.cache_clear)

@@ -3,31 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from typing import Any
 
-
-@dataclass
-class Plan:
-    """The request that `tflint_perf.confirming.smoke` writes as JSON."""
-
-    scratch: str = ""
-    script: str = ""
-    args: list[str] = field(default_factory=list)
-    copies: dict[str, str] = field(default_factory=dict)
-    """Files whose code is read from another file: a notebook's joined cells, or a fixed form."""
-    probes: list[str] = field(default_factory=list)
-    """If given, these `probe.py` files are run in place of a script."""
-    rounds: int = 0
-    steps: int = 5
-    comparable: bool = False
-    """Seed the run, cap it the same way however its loops are written, and keep its weights."""
-    distributes: bool = False
-    """The program names a strategy, so a lone GPU is worth splitting."""
-    detects_tpu: bool = True
-    """Whether a script that merely looks for a TPU finds the stand-in."""
-    kernel_guard: bool = True
+from .protocol.request import RunRequest
 
 
 class Activity:
@@ -56,10 +35,23 @@ class Activity:
             self._calls[:] = [other for other in self._calls if other is not call]
 
 
-plan = Plan()
+request = RunRequest()
 observing = True
 """False while a probe is timed, and in forked children."""
 library_call = Activity()
 """Keras and Estimator methods that run steps themselves."""
 strategy_run = Activity()
 function_call = Activity()
+_resets: list[Callable[[], object]] = []
+
+
+def on_reset(*forgetters: Callable[[], object]) -> None:
+    """Registers what clears a module's memory of a run, so that one process can be observed again."""
+    _resets.extend(forgetters)
+
+
+def reset() -> None:
+    global request
+    request = RunRequest()
+    for forget in _resets:
+        forget()

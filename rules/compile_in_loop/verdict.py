@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator
 
-from tflint_perf.confirming.observations import Event, Run, Suspect
-from tflint_perf.confirming.verdicts import Sighting, Verdict, judge_repeats, repeats
+from tflint_perf.confirming.protocol import Compile
+from tflint_perf.confirming.session.run import FindingLocation, Run
+from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, judge_repeats, repeats, same_weights
 
 
-def judge(suspect: Suspect, run: Run) -> Verdict:
+def judge(location: FindingLocation, run: Run) -> Verdict:
     otherwise = "each of the {n} calls from this line compiled a model of its own"
-    return judge_repeats(run.at(suspect, "compile"), run, "model", _evidence, otherwise)
+    return judge_repeats(run.at(location, Compile), run, lambda each: each.model, _evidence, otherwise)
 
 
-def sightings(run: Run) -> Iterator[Sighting]:
-    for calls in repeats((call for call in run.of("compile") if call.direct), run, "life"):
+def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
+    for calls in repeats((call for call in run.of(Compile) if call.direct), run, same_weights):
         if _is_unchanged(calls):
-            yield Sighting(calls[0], _evidence(calls))
+            yield RuntimeFinding(calls[0], _evidence(calls))
 
 
-def _is_unchanged(calls: list[Event]) -> bool:
-    return len({call["settings"] for call in calls}) == 1
+def _is_unchanged(calls: list[Compile]) -> bool:
+    return len({call.settings for call in calls}) == 1
 
 
-def _evidence(calls: list[Event]) -> str:
+def _evidence(calls: list[Compile]) -> str:
     same = ", with the same optimizer settings, loss and trainable layers" if _is_unchanged(calls) else ""
     return f"one model was compiled {len(calls)} times from this line{same}"

@@ -2,13 +2,23 @@
 
 from collections.abc import Iterator
 
-from tflint_perf.confirming.observations import Event, Run, Suspect
-from tflint_perf.confirming.verdicts import Sighting, Verdict, confirmed, enough, not_reached, refuted, repeats, under
+from tflint_perf.confirming.protocol import StrategyRun
+from tflint_perf.confirming.session.run import FindingLocation, Run
+from tflint_perf.confirming.verdicts import (
+    RuntimeFinding,
+    Verdict,
+    confirmed,
+    enough,
+    not_reached,
+    refuted,
+    repeats,
+    under,
+)
 
 
-def judge(suspect: Suspect, run: Run) -> Verdict:
-    calls = run.at(suspect, "run")
-    distributed = [call for call in calls if call["strategy"] not in (None, "OneDeviceStrategy")]
+def judge(location: FindingLocation, run: Run) -> Verdict:
+    calls = run.at(location, StrategyRun)
+    distributed = [call for call in calls if call.strategy.name not in (None, "OneDeviceStrategy")]
     eager = [call for call in distributed if _is_eager(call)]
     if len(eager) > 1:
         return confirmed(_evidence(eager), settled=len(eager) >= enough(run))
@@ -16,7 +26,7 @@ def judge(suspect: Suspect, run: Run) -> Verdict:
         return refuted("`run` executed eagerly only once")
     if eager:
         return not_reached("`run` had executed only once")
-    if distributed and distributed[0]["eager"]:
+    if distributed and distributed[0].eager:
         return refuted("`run` was given a tf.function, which the strategy runs as one graph", settled=False)
     if distributed:
         return refuted("`run` was reached only while a graph was traced", settled=False)
@@ -25,16 +35,18 @@ def judge(suspect: Suspect, run: Run) -> Verdict:
     )
 
 
-def sightings(run: Run) -> Iterator[Sighting]:
+def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
     # Where tracing is switched off altogether, that switch is the cause.
-    eager = (call for call in run.of("run") if _is_eager(call) and not call["forced"] and call.direct)
-    for calls in repeats((call for call in eager if "Mirrored" in (call["strategy"] or "")), run, "strategy"):
-        yield Sighting(calls[0], _evidence(calls))
+    eager = (call for call in run.of(StrategyRun) if _is_eager(call) and not call.forced and call.direct)
+    for calls in repeats(
+        (call for call in eager if "Mirrored" in (call.strategy.name or "")), run, lambda each: each.strategy
+    ):
+        yield RuntimeFinding(calls[0], _evidence(calls))
 
 
-def _is_eager(call: Event) -> bool:
-    return bool(call["eager"] and not call["traced_step"])
+def _is_eager(call: StrategyRun) -> bool:
+    return bool(call.eager and not call.traced_step)
 
 
-def _evidence(calls: list[Event]) -> str:
-    return f"`run` executed eagerly {len(calls)} times, on {under(calls[0])}"
+def _evidence(calls: list[StrategyRun]) -> str:
+    return f"`run` executed eagerly {len(calls)} times, on {under(calls[0].strategy)}"

@@ -1,17 +1,27 @@
-"""Confirmed where the line adds ops, on several passes, to one graph that a session runs."""
+"""Confirmed where the line adds ops, on several iterations, to one graph that a session runs."""
 
 from collections.abc import Iterator
 
-from tflint_perf.confirming.observations import Event, Run, Suspect
-from tflint_perf.confirming.verdicts import Sighting, Verdict, confirmed, enough, grouped, not_reached, refuted, repeats
+from tflint_perf.confirming.protocol import OpsAdded
+from tflint_perf.confirming.session.run import FindingLocation, Run
+from tflint_perf.confirming.verdicts import (
+    RuntimeFinding,
+    Verdict,
+    confirmed,
+    enough,
+    grouped,
+    not_reached,
+    refuted,
+    repeats,
+)
 
 
-def judge(suspect: Suspect, run: Run) -> Verdict:
-    graphs = grouped(run.at(suspect, "ops_added"), lambda event: event["graph"])
+def judge(location: FindingLocation, run: Run) -> Verdict:
+    graphs = grouped(run.at(location, OpsAdded), lambda event: event.graph)
     if not graphs:
         return not_reached("this line added no op to a graph inside a loop")
     added = graphs[0]
-    if len(added) > 1 and added[-1]["has_run"]:
+    if len(added) > 1 and added[-1].has_run:
         return confirmed(_evidence(added), settled=len(added) >= enough(run))
     if len(graphs) > 1:
         return refuted(f"this line added its ops to {len(graphs)} different graphs", settled=False)
@@ -22,11 +32,11 @@ def judge(suspect: Suspect, run: Run) -> Verdict:
     return not_reached("this line had not added ops twice to a running graph")
 
 
-def sightings(run: Run) -> Iterator[Sighting]:
-    for added in repeats((event for event in run.of("ops_added") if event["has_run"]), run, "graph"):
-        yield Sighting(added[0], _evidence(added))
+def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
+    for added in repeats((event for event in run.of(OpsAdded) if event.has_run), run, lambda each: each.graph):
+        yield RuntimeFinding(added[0], _evidence(added))
 
 
-def _evidence(added: list[Event]) -> str:
-    growth = f"from {added[0]['size']:,} to {added[-1]['size']:,} ops"
-    return f"this line added ops on {len(added)} passes to a graph that a session was running; it grew {growth}"
+def _evidence(added: list[OpsAdded]) -> str:
+    growth = f"from {added[0].size:,} to {added[-1].size:,} ops"
+    return f"this line added ops on {len(added)} iterations to a graph that a session was running; it grew {growth}"

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from tflint_perf.confirming.observations import Event, Run, Suspect
+from tflint_perf.confirming.protocol import FunctionCall
+from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
-    Sighting,
+    RuntimeFinding,
     Verdict,
     confirmed,
     count,
@@ -16,8 +17,8 @@ from tflint_perf.confirming.verdicts import (
 )
 
 
-def judge(suspect: Suspect, run: Run) -> Verdict:
-    groups = grouped(run.at(suspect, "call"), lambda call: call["function"])
+def judge(location: FindingLocation, run: Run) -> Verdict:
+    groups = grouped(run.at(location, FunctionCall), lambda call: call.function)
     if not groups:
         return not_reached("no tf.function was called from this line")
     calls = max(groups, key=_values)
@@ -27,24 +28,24 @@ def judge(suspect: Suspect, run: Run) -> Verdict:
         return confirmed(_evidence(calls), settled=values >= max(3, enough(run)))
     calls = groups[0]
     if len(calls) >= enough(run) or (run.ending == "finished" and not run.in_long_loop(calls[0])):
-        traces = count(sum(call["traced"] for call in calls), "trace")
+        traces = count(sum(call.traced for call in calls), "trace")
         cause = "" if values > 1 else ", and none for a changed Python value"
         return refuted(f"{count(len(calls), 'call')} from this line caused {traces}{cause}", settled=False)
     return not_reached(f"only {count(len(calls), 'call')} had been made from this line")
 
 
-def sightings(run: Run) -> Iterator[Sighting]:
-    for calls in repeats((call for call in run.of("call") if call.direct), run, "function"):
+def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
+    for calls in repeats((call for call in run.of(FunctionCall) if call.direct), run, lambda each: each.function):
         if _values(calls) == len(calls):
-            yield Sighting(calls[0], _evidence(calls))
+            yield RuntimeFinding(calls[0], _evidence(calls))
 
 
-def _values(calls: list[Event]) -> int:
-    return len({tuple(call["values"]) for call in calls if call["traced"]})
+def _values(calls: list[FunctionCall]) -> int:
+    return len({tuple(call.values) for call in calls if call.traced})
 
 
-def _evidence(calls: list[Event]) -> str:
-    traced = [call["values"] for call in calls if call["traced"]]
+def _evidence(calls: list[FunctionCall]) -> str:
+    traced = [call.values for call in calls if call.traced]
     changing = next((column for column in zip(*traced, strict=False) if len(set(column)) > 1), ())
     values = f", for the values {', '.join(changing[:5])}" if changing else ""
     return f"{len(traced)} of {len(calls)} calls from this line traced the function{values}"

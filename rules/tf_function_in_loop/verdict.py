@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from tflint_perf.confirming.observations import Event, Run, Suspect
+from tflint_perf.confirming.protocol import FunctionCall, FunctionMade
+from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
-    Sighting,
+    RuntimeFinding,
     Verdict,
     confirmed,
     count,
@@ -19,8 +20,8 @@ _WELL_USED = 3
 """Calls. A wrapper for each fold or model, which an inner loop reuses, is no mistake."""
 
 
-def judge(suspect: Suspect, run: Run) -> Verdict:
-    made = run.at(suspect, "function")
+def judge(location: FindingLocation, run: Run) -> Verdict:
+    made = run.at(location, FunctionMade)
     if not made:
         return not_reached("no tf.function was made here")
     uses = _uses(made, run)
@@ -33,18 +34,18 @@ def judge(suspect: Suspect, run: Run) -> Verdict:
     return confirmed(_evidence(uses), settled=len(uses) >= enough(run))
 
 
-def sightings(run: Run) -> Iterator[Sighting]:
-    for made in repeats(run.of("function"), run, "kind"):
+def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
+    for made in repeats(run.of(FunctionMade), run, type):
         uses = _uses(made, run)
         if len(uses) >= enough(run) and uses[0] == 1:
-            yield Sighting(made[0], _evidence(uses))
+            yield RuntimeFinding(made[0], _evidence(uses))
 
 
-def _uses(made: list[Event], run: Run) -> list[int]:
+def _uses(made: list[FunctionMade], run: Run) -> list[int]:
     """The number of calls of each function that was traced, largest first."""
-    functions = {event["function"] for event in made}
-    calls = grouped((call for call in run.of("call") if call["function"] in functions), lambda call: call["function"])
-    return [len(group) for group in calls if any(call["traced"] for call in group)]
+    functions = {event.function for event in made}
+    calls = grouped((call for call in run.of(FunctionCall) if call.function in functions), lambda call: call.function)
+    return [len(group) for group in calls if any(call.traced for call in group)]
 
 
 def _evidence(uses: list[int]) -> str:

@@ -8,9 +8,10 @@ import types
 from typing import Any
 
 from .. import events, instrument, patching, private, state
+from ..protocol.observations import ClockRead
 from . import functions
 
-KINDS = ("clock",)
+KINDS = (ClockRead,)
 
 
 def _is_clock(function: Any) -> bool:
@@ -23,7 +24,7 @@ def _is_clock(function: Any) -> bool:
 def install(tf: Any) -> None:
     def on_callee(function: Any) -> None:
         if state.observing and _is_clock(function):
-            events.observe("clock", tracing=tf.inside_function(), function=functions.current())
+            events.observe(ClockRead(tracing=tf.inside_function(), function=functions.current()))
 
     def converted_call(call: patching.Call) -> Any:
         on_callee(call.args[0])

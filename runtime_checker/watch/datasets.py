@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import events, patching, private, sites, state
+from ..protocol.observations import BatchAfterMap, CacheStage, IteratorDraw, IteratorMade, MapStage
 from . import graphs
 
-KINDS = ("map", "batch_after_map", "cache", "iterator", "next")
+KINDS = (MapStage, BatchAfterMap, CacheStage, IteratorMade, IteratorDraw)
 _NOT_COMPUTATION = {"Placeholder", "Identity", "Const", "NoOp"}
 _HARMLESS_STATE = {"Assert", "If", "While"}
 """Stateful on paper. tf.data looks inside these, and the ops there are seen on their own."""
@@ -33,7 +34,7 @@ def install(tf: Any) -> None:
         if place.direct and not nested:
             parallel = call["num_parallel_calls"] is not None
             stateful = [name for name, has_state in ops.items() if has_state]
-            events.observe("map", place, method=method, parallel=parallel, stateful=stateful)
+            events.observe(MapStage(method=method, parallel=parallel, stateful=tuple(stateful)), place)
             if method == "map":
                 mapped.keep(result, (place, list(ops)))
 
@@ -41,33 +42,35 @@ def install(tf: Any) -> None:
         for stage in _upstream(call.receiver) if sites.here().direct else ():
             if (known := mapped.get(stage)) is not None:
                 size = call["batch_size"]
-                events.observe("batch_after_map", known[0], ops=known[1], size=size if isinstance(size, int) else None)
+                events.observe(
+                    BatchAfterMap(ops=tuple(known[1]), size=size if isinstance(size, int) else None), known[0]
+                )
             if private.dataset_stage(stage) not in _KEEPS_ELEMENTS:
                 break
 
     def cache(call: patching.Call) -> None:
         if (place := sites.here()).direct:
-            events.observe("cache", place, endless=_is_endless(tf, call.receiver))
+            events.observe(CacheStage(endless=_is_endless(tf, call.receiver)), place)
 
     def iterate(call: patching.Call) -> patching.Watch:
         place = sites.here()
         iterator = yield
         if place.direct and tf.executing_eagerly():
             iterators.keep(iterator, place)
-            events.observe("iterator", place, dataset=events.serial(call.receiver), iterator=events.serial(iterator))
+            events.observe(IteratorMade(dataset=events.serial(call.receiver), iterator=events.serial(iterator)), place)
 
     def advance(call: patching.Call) -> None:
         if (place := iterators.get(call.receiver)) is not None:
-            events.observe("next", place, iterator=events.serial(call.receiver))
+            events.observe(IteratorDraw(iterator=events.serial(call.receiver)), place)
 
-    graphs.listen(on_op, "map", "batch_after_map")
-    patching.watch(tf.data.Dataset, "map", lambda call: transform("map", call), "map", "batch_after_map")
-    patching.watch(tf.data.Dataset, "interleave", lambda call: transform("interleave", call), "map")
-    patching.watch(tf.data.Dataset, "batch", batch, "batch_after_map")
-    patching.watch(tf.data.Dataset, "cache", cache, "cache")
-    patching.watch(tf.data.Dataset, "__iter__", iterate, "iterator")
-    with events.watching("next"):
-        patching.watch(*private.locate("iterator_next"), advance, "next")
+    graphs.listen(on_op, MapStage, BatchAfterMap)
+    patching.watch(tf.data.Dataset, "map", lambda call: transform("map", call), MapStage, BatchAfterMap)
+    patching.watch(tf.data.Dataset, "interleave", lambda call: transform("interleave", call), MapStage)
+    patching.watch(tf.data.Dataset, "batch", batch, BatchAfterMap)
+    patching.watch(tf.data.Dataset, "cache", cache, CacheStage)
+    patching.watch(tf.data.Dataset, "__iter__", iterate, IteratorMade)
+    with events.watching(IteratorDraw):
+        patching.watch(*private.locate("iterator_next"), advance, IteratorDraw)
 
 
 def _upstream(dataset: Any) -> Iterator[Any]:

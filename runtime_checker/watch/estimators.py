@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import channel, events, loops, patching, private, sites, state
+from ..protocol.messages import Stage
+from ..protocol.observations import EstimatorTrained, HostCall, SpecMade
 
-KINDS = ("estimator", "spec", "host_call")
+KINDS = (EstimatorTrained, SpecMade, HostCall)
 
 
 @dataclass
@@ -40,24 +42,28 @@ def install(tf: Any) -> None:
             if self._training is not None:
                 loops.trained = True
                 loops.count_step()
-            if loops.is_spent(self.steps) if self._training else self.steps >= state.plan.steps:
+            if (
+                loops.is_spent(self.steps)
+                if self._training
+                else state.request.shorten and self.steps >= state.request.steps
+            ):
                 self.capped = True
                 context.request_stop()
 
     def train(call: patching.Call) -> patching.Watch:
         place = sites.here()
-        channel.send("stage", stage="training an Estimator", stack=place.stack)
+        channel.send(Stage("training an Estimator", place.stack))
         tpu_config = getattr(call.receiver.config, "tpu_config", None)
         training = _Training(getattr(tpu_config, "experimental_host_call_every_n_steps", 1))
         cap = Cap(training)
         call["hooks"] = [*(call["hooks"] or ()), cap]
         with state.library_call.during(call), trainings.during(training):
             yield
-        events.observe("estimator", place, steps=cap.steps)
+        events.observe(EstimatorTrained(steps=cap.steps), place)
         for host_call in training.host_calls:
-            events.observe("host_call", host_call.place, runs=host_call.runs, steps=cap.steps, every=training.every)
+            events.observe(HostCall(runs=host_call.runs, steps=cap.steps, every=training.every), host_call.place)
         if cap.capped:
-            channel.send("cut", stack=place.stack[:1], loop=None, after=cap.steps)
+            loops.note_cut(place.stack[:1], None, cap.steps)
         loops.end_phase()
         loops.ran_model(training=True)
 
@@ -69,7 +75,7 @@ def install(tf: Any) -> None:
 
     def make_spec(call: patching.Call) -> None:
         place = sites.here()
-        events.observe("spec", place, mode=call["mode"], host_call=call["host_call"] is not None)
+        events.observe(SpecMade(mode=call["mode"], host_call=call["host_call"] is not None), place)
         if trainings and call["host_call"] is not None:
             function, tensors = call["host_call"]
             counter = _HostCall(place)

@@ -6,8 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import events, loops, patching, private, sites, state
+from ..protocol.observations import (
+    ClockRead,
+    EagerSwitch,
+    FunctionCall,
+    FunctionMade,
+    HostOp,
+    StrategyRun,
+    TableGradient,
+    TracedLoop,
+    Update,
+)
+from ..protocol.records import Lines
 
-KINDS = ("function", "call", "eager_switch")
+KINDS = (FunctionMade, FunctionCall, EagerSwitch)
 _LONGEST_VALUE = 40
 
 
@@ -20,32 +32,33 @@ class Running:
 
 
 _trainers: set[int] = set()
-_traced_at: set[sites.Site] = set()
+_traced_at: set[Lines] = set()
+state.on_reset(_traced_at.clear)
 
 
 def install(tf: Any) -> None:
     def construct(call: patching.Call) -> None:
         place = sites.here()
         if place.direct:
-            events.observe("function", place, function=events.serial(call.receiver))
+            events.observe(FunctionMade(function=events.serial(call.receiver)), place)
 
     def invoke(call: patching.Call) -> patching.Watch | None:
         return _run(tf, call) if tf.executing_eagerly() and not state.function_call else None
 
     def switch(call: patching.Call) -> None:
-        events.observe("eager_switch", on=bool(call["run_eagerly"]))
+        events.observe(EagerSwitch(on=bool(call["run_eagerly"])))
 
     def note_conversion(call: patching.Call) -> Any:
         converted = call.proceed()
-        with events.watching("call", "clock", "host_op", "gradient", "unrolled", "run", "apply"):
+        with events.watching(FunctionCall, ClockRead, HostOp, TableGradient, TracedLoop, StrategyRun, Update):
             sites.converted_lines.update(private.converted_lines(converted))
         return converted
 
     function_class = type(tf.function(lambda: None))
-    patching.watch(function_class, "__init__", construct, "function")
-    patching.watch(function_class, "__call__", invoke, "call")
-    patching.watch(tf.config, "run_functions_eagerly", switch, "eager_switch")
-    with events.watching("clock", "host_op", "gradient", "unrolled", "run", "apply"):
+    patching.watch(function_class, "__init__", construct, FunctionMade)
+    patching.watch(function_class, "__call__", invoke, FunctionCall)
+    patching.watch(tf.config, "run_functions_eagerly", switch, EagerSwitch)
+    with events.watching(ClockRead, HostOp, TableGradient, TracedLoop, StrategyRun, Update):
         patching.replace(*private.locate("autograph_convert"), note_conversion)
 
 
@@ -59,9 +72,9 @@ def current() -> int | None:
     return state.function_call.outermost.function if state.function_call else None
 
 
-def _python_values(tf: Any, call: patching.Call) -> list[str]:
+def _python_values(tf: Any, call: patching.Call) -> tuple[str, ...]:
     leaves = tf.nest.flatten([call.args[1:], call.kwargs])
-    return [repr(leaf)[:_LONGEST_VALUE] for leaf in leaves if type(leaf) in (int, float, str)][:8]
+    return tuple(repr(leaf)[:_LONGEST_VALUE] for leaf in leaves if type(leaf) in (int, float, str))[:8]
 
 
 def _run(tf: Any, call: patching.Call) -> patching.Watch:
@@ -76,19 +89,20 @@ def _run(tf: Any, call: patching.Call) -> patching.Watch:
     traced = function.experimental_get_tracing_count() > traces
     trains = running.function in _trainers
     events.observe(
-        "call",
+        FunctionCall(
+            function=running.function,
+            traced=traced,
+            trains=trains,
+            forced=tf.config.functions_run_eagerly(),
+            by_keras=bool(state.library_call),
+            values=_python_values(tf, call),
+        ),
         place,
-        function=running.function,
-        traced=traced,
-        trains=trains,
-        forced=tf.config.functions_run_eagerly(),
-        by_keras=bool(state.library_call),
-        values=_python_values(tf, call) if traced else [],
     )
     if state.strategy_run:
         state.strategy_run.outermost.trains |= trains
     elif place.direct or trains:
-        loops.ran_graph(training=trains, rebuilt=traced and bool(loops.passes()) and _has_repeated(place))
+        loops.ran_graph(training=trains, rebuilt=traced and bool(loops.iterations()) and _has_repeated(place))
 
 
 def _has_repeated(place: sites.Place) -> bool:

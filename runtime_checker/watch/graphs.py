@@ -7,17 +7,19 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import comparing, events, loops, patching, private, sites, state
+from ..protocol.observations import HostOp, MapStage, OpsAdded, TracedLoop
 
-KINDS = ("ops_added", "host_op", "map", "unrolled")
+KINDS = (OpsAdded, HostOp, MapStage, TracedLoop)
 
 ops_made = 0
-_listeners: list[tuple[Callable[[Any], None], tuple[str, ...]]] = []
+_listeners: list[tuple[Callable[[Any], None], tuple[events.Kind, ...]]] = []
+state.on_reset(_listeners.clear, comparing.before_reading.clear)
 _updates: events.Notes[set[str]] = events.Notes()
 """For each graph, the names of the ops that apply gradients."""
 _size_when_run: events.Notes[list[int]] = events.Notes()
 
 
-def listen(listener: Callable[[Any], None], *kinds: str) -> None:
+def listen(listener: Callable[[Any], None], *kinds: events.Kind) -> None:
     _listeners.append((listener, kinds))
 
 
@@ -36,14 +38,14 @@ def install(tf: Any) -> None:
             try:
                 listener(op)
             except Exception as error:
-                events.blind(kinds, error)
+                events.hook_failed(kinds, error)
         return op
 
     sessions = _Sessions(tf)
-    patching.watch(tf.compat.v1.Session, "run", sessions.run, "ops_added")
+    patching.watch(tf.compat.v1.Session, "run", sessions.run, OpsAdded)
     patching.watch(tf.compat.v1.Session, "close", lambda call: sessions.keep_weights(call.receiver))
     comparing.before_reading.append(sessions.keep_all_weights)
-    listen(sessions.on_op, "ops_added")
+    listen(sessions.on_op, OpsAdded)
     patching.replace(*private.locate("create_op"), create_op)
 
 
@@ -63,13 +65,20 @@ class _Sessions:
         self._last_added: object = None
 
     def on_op(self, op: Any) -> None:
-        passes = loops.passes()
-        if passes and not op.graph.building_function and not state.library_call:
+        iterations = loops.iterations()
+        if iterations and not op.graph.building_function and not state.library_call:
             place = sites.here()
-            if self._last_added != (place.stack, passes):
-                self._last_added = (place.stack, passes)
-                facts = {"graph": events.serial(op.graph), "size": op.graph.version}
-                events.observe("ops_added", place, op=op.type, has_run=bool(_size_when_run.get(op.graph)), **facts)
+            if self._last_added != (place.stack, iterations):
+                self._last_added = (place.stack, iterations)
+                events.observe(
+                    OpsAdded(
+                        op=op.type,
+                        has_run=bool(_size_when_run.get(op.graph)),
+                        graph=events.serial(op.graph),
+                        size=op.graph.version,
+                    ),
+                    place,
+                )
 
     def run(self, call: patching.Call) -> patching.Watch:
         session, graph = call.receiver, call.receiver.graph
@@ -77,7 +86,7 @@ class _Sessions:
         yield
         sizes = _size_when_run.keep(graph, [])
         sizes[:] = [*sizes[-2:], graph.version]
-        if trains and state.plan.comparable and session not in self._training:
+        if trains and state.request.comparable and session not in self._training:
             self._training.append(session)
         loops.ran_graph(training=trains, rebuilt=len(set(sizes)) == 3)
 

@@ -9,26 +9,28 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import channel, comparing, events, loops, patching, private, sites, state
+from ..protocol.messages import Stage
+from ..protocol.observations import Compile, Fit, OptimizerUsed, Predict, TrainOnBatch, WeightsUsed
 from . import origins
 
-KINDS = ("compile", "fit", "train_on_batch", "predict", "weights_used", "optimizer_used")
+KINDS = (Compile, Fit, TrainOnBatch, Predict, WeightsUsed, OptimizerUsed)
 _DEFAULT_BATCH = 32
 
 
 def install_keras(tf: Any, keras: Any) -> None:
     hooks = _Hooks(tf, keras)
-    patching.watch(keras.Model, "__init__", hooks.construct, "weights_used")
+    patching.watch(keras.Model, "__init__", hooks.construct, WeightsUsed)
     patching.watch(keras.Model, "set_weights", hooks.load)
     patching.watch(keras.Model, "load_weights", hooks.load)
     classes = [keras.Model]
     with contextlib.suppress(ImportError):
         classes.append(private.graph_mode_model(keras))
     for model in classes:
-        patching.watch(model, "compile", hooks.compile, "compile")
-        patching.watch(model, "fit", hooks.fit, "fit")
+        patching.watch(model, "compile", hooks.compile, Compile)
+        patching.watch(model, "fit", hooks.fit, Fit)
         patching.watch(model, "evaluate", hooks.evaluate)
-        patching.watch(model, "predict", hooks.predict, "predict")
-        patching.watch(model, "train_on_batch", hooks.train_on_batch, "train_on_batch")
+        patching.watch(model, "predict", hooks.predict, Predict)
+        patching.watch(model, "train_on_batch", hooks.train_on_batch, TrainOnBatch)
         for name in ("test_on_batch", "predict_on_batch"):
             patching.watch(model, name, hooks.infer_on_batch)
 
@@ -55,10 +57,9 @@ class _Hooks:
         if not state.library_call:
             self._loads[events.serial(call.receiver)] += 1
 
-    def _identify(self, model: Any) -> dict[str, Any]:
-        """`life` changes when weights are loaded, after which the same object may stand for another model."""
+    def _identify(self, model: Any) -> tuple[int, int]:
         serial = events.serial(model)
-        return {"model": serial, "life": f"{serial}.{self._loads[serial]}"}
+        return serial, self._loads[serial]
 
     def _strategy(self, model: Any) -> Any:
         distribute = self._tf.distribute
@@ -74,7 +75,7 @@ class _Hooks:
         return weights
 
     def _note_training(self, model: Any, action: str) -> None:
-        with events.watching("weights_used", "optimizer_used"):
+        with events.watching(WeightsUsed, OptimizerUsed):
             strategy = self._strategy(model)
             plain = origins.count_plain(self._tf, self._note_weights(model, strategy, action), strategy)
             origins.used_optimizer(getattr(model, "optimizer", None), strategy, action, owns_weights=not plain)
@@ -89,9 +90,9 @@ class _Hooks:
                 yield
         finally:
             # A model that only `compile` tied to a strategy builds its weights outside the scope, and then crashes.
-            with events.watching("weights_used"):
+            with events.watching(WeightsUsed):
                 strategy = self._compiled_under.get(events.serial(model))
-                if not was_built and strategy is not None and not origins.describe(self._strategy(model))["strategy"]:
+                if not was_built and strategy is not None and not origins.describe(self._strategy(model)).name:
                     self._note_weights(model, strategy, action)
 
     def compile(self, call: patching.Call) -> patching.Watch:
@@ -103,10 +104,11 @@ class _Hooks:
         yield
         trainable = [layer.trainable for layer in model.layers]
         events.observe(
-            "compile",
-            **self._identify(model),
-            eager=bool(call["run_eagerly"]),
-            settings=hash(repr([_describe_setting(model.optimizer), _describe_setting(call["loss"]), trainable])),
+            Compile(
+                *self._identify(model),
+                eager=bool(call["run_eagerly"]),
+                settings=hash(repr([_describe_setting(model.optimizer), _describe_setting(call["loss"]), trainable])),
+            )
         )
 
     def _add_callback(self, call: patching.Call, callback: Any) -> None:
@@ -120,7 +122,7 @@ class _Hooks:
 
     def fit(self, call: patching.Call) -> patching.Watch:
         model, place = call.receiver, sites.here()
-        channel.send("stage", stage="fitting", stack=place.stack)
+        channel.send(Stage("fitting", place.stack))
         cap = self._cap(model)
         self._add_callback(call, cap)
         if call["validation_data"] is not None:
@@ -132,19 +134,20 @@ class _Hooks:
         arrays = [part for part in self._tf.nest.flatten([call["x"], call["y"]]) if hasattr(part, "nbytes")]
         per_epoch = (getattr(cap, "params", None) or {}).get("steps")
         events.observe(
-            "fit",
+            Fit(
+                *self._identify(model),
+                steps=cap.steps,
+                planned=(per_epoch * epochs if per_epoch and per_epoch > 0 else None) if cap.capped else cap.steps,
+                epochs=epochs,
+                eager=bool(model.run_eagerly),
+                array_bytes=sum(array.nbytes for array in arrays),
+                data=type(call["x"]).__name__.lstrip("_"),
+                strategy=origins.describe(self._strategy(model)),
+            ),
             place,
-            **self._identify(model),
-            steps=cap.steps,
-            planned=(per_epoch * epochs if per_epoch and per_epoch > 0 else None) if cap.capped else cap.steps,
-            epochs=epochs,
-            eager=bool(model.run_eagerly),
-            array_bytes=sum(array.nbytes for array in arrays),
-            data=type(call["x"]).__name__.lstrip("_"),
-            **origins.describe(self._strategy(model)),
         )
         if cap.capped and (not per_epoch or per_epoch * epochs != cap.steps):
-            channel.send("cut", stack=place.stack[:1], loop=None, after=cap.steps)
+            loops.note_cut(place.stack[:1], None, cap.steps)
         comparing.keep(model.trainable_weights)
         loops.end_phase()
         loops.ran_model(training=True)
@@ -164,15 +167,19 @@ class _Hooks:
                     self.capped = model.stop_training = True
 
             def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
-                if batch + 1 >= state.plan.steps and hasattr(model, "stop_evaluating"):
+                if state.request.shorten and batch + 1 >= state.request.steps and hasattr(model, "stop_evaluating"):
                     model.stop_evaluating = True
 
         return Cap()
 
     def _limit_steps(self, call: patching.Call, parameter: str, data: Any, batch_size: int | None) -> None:
         """Keras 2 has no way to stop an evaluation once it has begun."""
-        if not self._keras_3 and (call[parameter] or self._batches(data, batch_size)) > state.plan.steps:
-            call[parameter] = state.plan.steps
+        if (
+            state.request.shorten
+            and not self._keras_3
+            and (call[parameter] or self._batches(data, batch_size)) > state.request.steps
+        ):
+            call[parameter] = state.request.steps
 
     def evaluate(self, call: patching.Call) -> patching.Watch:
         if not state.library_call:
@@ -205,10 +212,11 @@ class _Hooks:
         with state.library_call.during(call):
             yield
         events.observe(
-            "predict",
-            **self._identify(call.receiver),
-            rows=self._rows(call["x"]),
-            batches=None if batches == math.inf else batches,
+            Predict(
+                *self._identify(call.receiver),
+                rows=self._rows(call["x"]),
+                batches=None if batches == math.inf else int(batches),
+            )
         )
         loops.ran_model(training=False)
 
@@ -216,7 +224,7 @@ class _Hooks:
         model = call.receiver
         with self._training(call, "train_on_batch"):
             yield
-        events.observe("train_on_batch", model=events.serial(model), steps=1, eager=bool(model.run_eagerly))
+        events.observe(TrainOnBatch(*self._identify(model), eager=bool(model.run_eagerly)))
         comparing.keep(model.trainable_weights)
         loops.trained = True
         loops.count_step()

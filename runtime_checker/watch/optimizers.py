@@ -6,9 +6,10 @@ import threading
 from typing import Any
 
 from .. import comparing, events, loops, patching, sites, state
+from ..protocol.observations import OptimizerUsed, Update, WeightsUsed
 from . import functions, graphs, origins
 
-KINDS = ("apply", "optimizer_used", "weights_used")
+KINDS = (Update, OptimizerUsed, WeightsUsed)
 
 
 class _Applying(threading.local):
@@ -33,7 +34,7 @@ def install(tf: Any) -> None:
         if sources:
             _note_training(tf, sources)
 
-    patching.watch(type(tf.Variable), "__call__", make_variable, "weights_used")
+    patching.watch(type(tf.Variable), "__call__", make_variable, WeightsUsed)
     patching.watch(tf.GradientTape, "gradient", take_gradient)
     _watch_updates(tf, tf.compat.v1.train.Optimizer)
 
@@ -47,7 +48,7 @@ def install_keras(tf: Any, keras: Any) -> None:
         others = (getattr(keras.optimizers, name, None) for name in ("legacy", "experimental"))
         classes += [module.Optimizer for module in others if module is not None]
     for optimizer in dict.fromkeys(classes):
-        patching.watch(optimizer, "__init__", construct, "optimizer_used")
+        patching.watch(optimizer, "__init__", construct, OptimizerUsed)
         _watch_updates(tf, optimizer)
 
 
@@ -96,13 +97,14 @@ def _variables_of(call: patching.Call) -> list[Any]:
 def _note_update(tf: Any, optimizer: Any, variables: list[Any]) -> None:
     strategy = tf.distribute.get_strategy()
     events.observe(
-        "apply",
+        Update(
+            optimizer=events.serial(optimizer),
+            eager=tf.executing_eagerly(),
+            forced=tf.config.functions_run_eagerly(),
+            managed=bool(state.library_call or state.strategy_run),
+            variables=len(variables),
+        ),
         sites.here(),
-        optimizer=events.serial(optimizer),
-        eager=tf.executing_eagerly(),
-        forced=tf.config.functions_run_eagerly(),
-        managed=bool(state.library_call or state.strategy_run),
-        variables=len(variables),
     )
     if not tf.distribute.has_strategy():
         return

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .. import events, sites, tpu
+from ..protocol.observations import OptimizerUsed, Strategy, WeightsUsed
 
 
 class Origin(NamedTuple):
@@ -22,15 +23,13 @@ def origin_here(tf: Any) -> Origin:
     return Origin(sites.here(), tf.distribute.has_strategy())
 
 
-def describe(strategy: Any) -> dict[str, object]:
-    """The facts of a strategy. Its name is None for the default one, which distributes nothing."""
+def describe(strategy: Any) -> Strategy:
     on_tpu = tpu.is_stand_in(strategy)
     name = "TPUStrategy" if on_tpu else type(strategy).__name__.removesuffix("V1")
-    return {
-        "strategy": None if name.startswith("_Default") else name.replace("CollectiveAllReduce", "MultiWorkerMirrored"),
-        "replicas": strategy.num_replicas_in_sync,
-        "tpu": on_tpu,
-    }
+    name = name.replace("CollectiveAllReduce", "MultiWorkerMirrored")
+    return Strategy(
+        None if name.startswith("_Default") else name, strategy.num_replicas_in_sync, name.startswith("TPUStrategy")
+    )
 
 
 def native(tf: Any, variable: Any) -> Any:
@@ -46,21 +45,22 @@ def count_plain(tf: Any, weights: Iterable[Any], strategy: Any) -> int:
 def used_weights(tf: Any, origin: Origin | None, weights: list[Any], strategy: Any, action: str) -> None:
     if origin is not None and weights:
         facts = describe(strategy)
-        plain = count_plain(tf, weights, strategy) if facts["strategy"] else len(weights)
-        events.observe("weights_used", origin.place, weights=len(weights), plain=plain, action=action, **facts)
+        plain = count_plain(tf, weights, strategy) if facts.name else len(weights)
+        events.observe(WeightsUsed(weights=len(weights), plain=plain, action=action, strategy=facts), origin.place)
 
 
 def used_optimizer(optimizer: Any, strategy: Any, action: str, *, owns_weights: bool) -> None:
     origin = optimizers.get(optimizer)
     if origin is not None:
         events.observe(
-            "optimizer_used",
+            OptimizerUsed(
+                name=type(optimizer).__name__,
+                scoped=origin.scoped,
+                keras_3=hasattr(optimizer, "stateless_apply"),
+                legacy=not hasattr(optimizer, "build"),
+                action=action,
+                owns_weights=owns_weights,
+                strategy=describe(strategy),
+            ),
             origin.place,
-            name=type(optimizer).__name__,
-            scoped=origin.scoped,
-            keras_3=hasattr(optimizer, "stateless_apply"),
-            legacy=not hasattr(optimizer, "build"),
-            action=action,
-            owns_weights=owns_weights,
-            **describe(strategy),
         )

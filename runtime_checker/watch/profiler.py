@@ -6,8 +6,9 @@ import contextlib
 from typing import Any
 
 from .. import events, loops, patching, private, sites
+from ..protocol.observations import ProfilerSpan
 
-KINDS = ("profile",)
+KINDS = (ProfilerSpan,)
 _ADVISED_STEPS = 10
 """TensorFlow's profiler guide advises no more. Loops run on until that is passed, and no longer."""
 
@@ -17,7 +18,7 @@ def install(tf: Any) -> None:
 
     def report(*, stopped: bool) -> None:
         place, began = running[0]
-        events.observe("profile", place, steps=loops.steps_made - began, stopped=stopped, advised=_ADVISED_STEPS)
+        events.observe(ProfilerSpan(steps=loops.steps_made - began, stopped=stopped, advised=_ADVISED_STEPS), place)
 
     def start(call: patching.Call) -> patching.Watch:
         place = sites.here()

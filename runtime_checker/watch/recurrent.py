@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from .. import events, patching, sites
+from ..protocol.observations import RecurrentLayer
 from . import origins
 
-KINDS = ("recurrent",)
+KINDS = (RecurrentLayer,)
 _CUDNN_NEEDS = {
     "activation": "tanh",
     "recurrent_activation": "sigmoid",
@@ -27,7 +28,10 @@ def install_keras(tf: Any, keras: Any) -> None:
         obstacles = [f"{name}={value!r}" for name, value in settings.items() if value != _CUDNN_NEEDS[name]]
         declined = getattr(layer, "use_cudnn", None) is False
         facts = origins.describe(tf.distribute.get_strategy())
-        events.observe("recurrent", place, layer=type(layer).__name__, obstacles=obstacles, declined=declined, **facts)
+        events.observe(
+            RecurrentLayer(layer=type(layer).__name__, obstacles=tuple(obstacles), declined=declined, strategy=facts),
+            place,
+        )
 
     for layer_class in (keras.layers.LSTM, keras.layers.GRU):
         patching.watch(layer_class, "__init__", construct, *KINDS)

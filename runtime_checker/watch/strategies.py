@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import events, loops, patching, private, sites, state, tpu
+from ..protocol.observations import HostOp, StrategyRun
 from . import functions, graphs, origins
 
-KINDS = ("run", "host_op")
+KINDS = (StrategyRun, HostOp)
 _HOST_BOUND = {"PrintV2", "Print", "EagerPyFunc", "PyFunc", "PyFuncStateless"}
 
 
@@ -29,12 +30,13 @@ def install(tf: Any) -> None:
         eager = tf.executing_eagerly()
         if not state.library_call:
             events.observe(
-                "run",
+                StrategyRun(
+                    eager=eager,
+                    traced_step=isinstance(call["fn"], function_class),
+                    forced=tf.config.functions_run_eagerly(),
+                    strategy=origins.describe(call.receiver),
+                ),
                 running.place,
-                eager=eager,
-                traced_step=isinstance(call["fn"], function_class),
-                forced=tf.config.functions_run_eagerly(),
-                **origins.describe(call.receiver),
             )
         with state.strategy_run.during(running):
             yield
@@ -46,7 +48,7 @@ def install(tf: Any) -> None:
             conditional = False
             while graph is not None:
                 conditional, graph = conditional or private.is_branch(graph), private.outer_graph(graph)
-            events.observe("host_op", op=name, conditional=conditional, function=functions.current())
+            events.observe(HostOp(op=name, conditional=conditional, function=functions.current()))
 
     def on_op(op: Any) -> None:
         if op.type in _HOST_BOUND or (op.type.startswith("Write") and op.type.endswith("Summary")):
@@ -57,5 +59,5 @@ def install(tf: Any) -> None:
         note_host_work("outside_compilation", tf.compat.v1.get_default_graph())
 
     patching.watch(tf.distribute.Strategy, "run", run, *KINDS)
-    patching.watch(tf.compat.v1.tpu, "outside_compilation", outside_compilation, "host_op")
-    graphs.listen(on_op, "host_op")
+    patching.watch(tf.compat.v1.tpu, "outside_compilation", outside_compilation, HostOp)
+    graphs.listen(on_op, HostOp)

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import devices, events, patching, sites, state
+from ..protocol.observations import SparseReduce, Strategy, TableGradient
 from . import origins
 
-KINDS = ("gradient", "sparse_reduce")
+KINDS = (TableGradient, SparseReduce)
 
 _layers: events.Notes[sites.Place] = events.Notes()
 _looked_up: events.Notes[list[sites.Place]] = events.Notes()
@@ -38,7 +39,7 @@ def install(tf: Any) -> None:
             sparse = isinstance(gradient, tf.IndexedSlices)
             tables = list(_tables_of(tf, source)) if gradient is not None and hasattr(source, "assign") else []
             for table in tables:
-                events.observe("gradient", table.place, sparse=sparse, **strategy)
+                events.observe(TableGradient(sparse=sparse, strategy=strategy), table.place)
             if tables and sparse and state.strategy_run:
                 _awaiting_reduce[id(source)] = tables
 
@@ -53,17 +54,17 @@ def install(tf: Any) -> None:
             yield
             for tables in _awaiting_reduce.values():
                 for table in tables:
-                    events.observe("sparse_reduce", table.place, ops=None, **origins.describe(call.receiver))
+                    events.observe(SparseReduce(ops=None, strategy=origins.describe(call.receiver)), table.place)
         finally:
             _awaiting_reduce.clear()
 
     for module in (tf, tf.compat.v1):
-        patching.watch(module, "gather", look_up, "gradient")
-        patching.watch(module.nn, "embedding_lookup", look_up, "gradient")
+        patching.watch(module, "gather", look_up, TableGradient)
+        patching.watch(module.nn, "embedding_lookup", look_up, TableGradient)
     patching.watch(tf.GradientTape, "gradient", take_gradient, *KINDS)
-    patching.watch(tf.distribute.Strategy, "run", run, "sparse_reduce")
+    patching.watch(tf.distribute.Strategy, "run", run, SparseReduce)
     for name in ("batch_reduce", "reduce"):
-        patching.watch(tf.distribute.CrossDeviceOps, name, reduce, "sparse_reduce")
+        patching.watch(tf.distribute.CrossDeviceOps, name, reduce, SparseReduce)
 
 
 def install_keras(tf: Any, keras: Any) -> None:
@@ -84,19 +85,18 @@ def _tables_of(tf: Any, source: Any) -> Iterator[_Table]:
 
 
 def _note_reduce(tf: Any, ops: Any, values: list[Any]) -> None:
-    facts = {"ops": devices.asked_for.get(ops) or type(ops).__name__, **origins.describe(tf.distribute.get_strategy())}
+    name, strategy = devices.asked_for.get(ops) or type(ops).__name__, origins.describe(tf.distribute.get_strategy())
     for parts in values:
         if isinstance(parts, tuple) and parts and isinstance(parts[0], tf.IndexedSlices):
             row = tuple(parts[0].values.shape[1:])
             key = next((key for key, tables in _awaiting_reduce.items() if tables[0].shape[1:] == row), None)
             for table in _awaiting_reduce.pop(key) if key is not None else ():
-                _report_sizes(tf, table, parts, facts)
+                _report_sizes(tf, table, parts, name, strategy)
 
 
-def _report_sizes(tf: Any, table: _Table, parts: tuple[Any, ...], facts: dict[str, object]) -> None:
+def _report_sizes(tf: Any, table: _Table, parts: tuple[Any, ...], ops: str, strategy: Strategy) -> None:
     def report(rows: Any) -> None:
-        sizes = {"rows": int(rows), "table_rows": table.shape[0], "width": math.prod(table.shape[1:])}
-        events.observe("sparse_reduce", table.place, **sizes, **facts)
+        events.observe(SparseReduce(ops, strategy, int(rows), table.shape[0], math.prod(table.shape[1:])), table.place)
 
     known = [part.values.shape[0] for part in parts]
     if None not in known:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tflint_perf.confirming.smoke import Pilot, Request
-from tflint_perf.confirming.trials import run_trial, weight_difference
+from tflint_perf.confirming.protocol import RunRequest, SparseReduce, Step
+from tflint_perf.confirming.session.listener import RunListener
+from tflint_perf.confirming.verify.trials import run_trial, weight_difference
 
 pytestmark = pytest.mark.tensorflow
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -26,14 +27,14 @@ def copy(folder):
 
 
 def train(script, python):
-    trial = run_trial(Request(python, script), Pilot())
+    trial = run_trial(RunRequest(python, script), RunListener())
     assert (trial.run.ending, trial.run.crash) == ("finished", None), trial.run.output
-    assert len(trial.run.of("step")) > 1
+    assert len(trial.run.of(Step)) > 1
     return trial
 
 
 def sparse_ops(trial):
-    return {event["ops"] for event in trial.run.of("sparse_reduce") if event["ops"]}
+    return {event.ops for event in trial.run.of(SparseReduce) if event.ops}
 
 
 def test_dropping_explicit_ops_ends_with_the_same_weights(copy, fix, tf_python):
@@ -68,13 +69,13 @@ def test_the_multi_worker_strategy_trains(copy, fix, tf215_python):
     script = copy("sparse_allreduce/fix_old_tensorflow")
     assert fix("--unsafe").returncode == 0
     gradients = train(script, tf215_python).run.of("gradient")
-    assert {event["strategy"] for event in gradients} == {"MultiWorkerMirroredStrategy"}
+    assert {event.strategy for event in gradients} == {"MultiWorkerMirroredStrategy"}
 
 
 def test_the_estimator_takes_the_interval(copy, fix, tf215_python):
     script = copy("always_on_host_call/fix_config_in_reach")
     assert fix("--unsafe").returncode == 0
-    assert [event["every"] for event in train(script, tf215_python).run.of("host_call")] == [100]
+    assert [event.every for event in train(script, tf215_python).run.of("host_call")] == [100]
 
 
 @pytest.mark.parametrize(("params", "runs"), [("", []), ("params={'use_host_call': True}, ", [4])])
@@ -82,7 +83,7 @@ def test_the_switch_is_off_until_it_is_set(copy, fix, tf215_python, params, runs
     script = copy("always_on_host_call/fix_switch_in_params")
     assert fix("--unsafe").returncode == 0
     script.write_text(script.read_text().replace("use_tpu=", f"{params}use_tpu="))
-    assert [event["runs"] for event in train(script, tf215_python).run.of("host_call")] == runs
+    assert [event.runs for event in train(script, tf215_python).run.of("host_call")] == runs
 
 
 # Only TensorFlow 2.15 comes with TensorBoard, which the callback needs.

@@ -5,8 +5,10 @@ import re
 import pytest
 
 from tflint_perf.confirming import judging
-from tflint_perf.confirming.observations import Site, Suspect
-from tflint_perf.confirming.smoke import Pilot, Request, smoke_run
+from tflint_perf.confirming.protocol import Lines, RunRequest
+from tflint_perf.confirming.session.listener import RunListener
+from tflint_perf.confirming.session.run import FindingLocation
+from tflint_perf.confirming.session.smoke import smoke_run
 from tflint_perf.rule_api.rule import all_rules
 
 pytestmark = pytest.mark.tensorflow
@@ -19,20 +21,24 @@ def check_expectations(script, python, *args):
     expected, seen = [], set()
     for number, line in enumerate(script.read_text().splitlines(), 2):
         if found := EXPECTATION.fullmatch(line):
-            suspect = Suspect(Site(script, number, number), number)
-            expected += [(code, suspect, found[2], found[4]) for code in CODES if found[1] in (code, "every")]
+            location = FindingLocation(Lines(script, number, number), number)
+            expected += [(code, location, found[2], found[4]) for code in CODES if found[1] in (code, "every")]
             seen |= {(found[1], number)} if found[3] else set()
 
-    suspects = [(code, suspect) for code, suspect, _, _ in expected]
-    run = smoke_run(Request(python, script, args), judging.JudgingPilot(suspects, Pilot()))
+    locations = [(code, location) for code, location, _, _ in expected]
+    run = smoke_run(RunRequest(python, script, args), judging.JudgingListener(locations, RunListener()))
 
     wrong = [
-        (code, suspect.line, verdict)
-        for code, suspect, outcome, words in expected
-        if (verdict := judging.judge(code, suspect, run)).outcome != outcome or words not in verdict.evidence
+        (code, location.line, verdict)
+        for code, location, outcome, words in expected
+        if (verdict := judging.judge(code, location, run)).outcome != outcome or words not in verdict.evidence
     ]
     assert not wrong, (run.crash, run.output, *wrong)
-    return run, seen, {(code, each.event.stack[0].line) for code in CODES for each in judging.sightings(code, run)}
+    return (
+        run,
+        seen,
+        {(code, each.event.stack[0].line) for code in CODES for each in judging.runtime_findings(code, run)},
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tflint_perf.confirming.observations import Run
 from tflint_perf.confirming.report import describe_trouble
+from tflint_perf.confirming.session.run import Run
 
 pytestmark = pytest.mark.tensorflow
 

@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 
-from tflint_perf.confirming.progress import Progress
-from tflint_perf.confirming.smoke import Pilot, Request, smoke_run
+from tflint_perf.confirming.protocol import RunRequest
+from tflint_perf.confirming.session.listener import RunListener
+from tflint_perf.confirming.session.progress import Progress
+from tflint_perf.confirming.session.smoke import smoke_run
 
 
 def test_python_sees_its_own_changes_and_the_files_keep_none(project, plain_python):
@@ -19,7 +21,7 @@ def test_python_sees_its_own_changes_and_the_files_keep_none(project, plain_pyth
     before = project.snapshot()
 
     # Without the kernel's guard, so that a write which the hooks miss would show.
-    run = smoke_run(Request(plain_python, script, kernel_guard=False), Pilot())
+    run = smoke_run(RunRequest(plain_python, script, kernel_guard=False), RunListener())
 
     assert (run.crash, run.output) == (None, ["saw every change"])
     assert project.snapshot() == before
@@ -36,7 +38,7 @@ def test_saving_over_real_models_changes_nothing(project, python, kernel_guard):
     assert {"best.keras", "model.h5", "saved_model.pb", "ckpt-2.index", "old-runs"} <= {path.name for path in before}
 
     args = ["2", "made-up://bucket/job"]
-    run = smoke_run(Request(python, project.folder / script, args, kernel_guard=kernel_guard), Pilot())
+    run = smoke_run(RunRequest(python, project.folder / script, args, kernel_guard=kernel_guard), RunListener())
 
     assert (run.crash, run.output[-1]) == (None, "read everything back")
     assert project.snapshot() == before
@@ -54,11 +56,13 @@ def test_the_kernel_denies_what_no_hook_sees(project, plain_python):
         multiprocessing.Lock()
         """
     )
-    if reason := smoke_run(Request(plain_python, project.folder / project.write("", "empty.py")), Pilot()).unguarded:
+    if reason := smoke_run(
+        RunRequest(plain_python, project.folder / project.write("", "empty.py")), RunListener()
+    ).unguarded:
         pytest.skip(reason)
     before = project.snapshot()
 
-    run = smoke_run(Request(plain_python, project.folder / script), Pilot())
+    run = smoke_run(RunRequest(plain_python, project.folder / script), RunListener())
 
     assert (run.ending, run.crash) == ("finished", None)
     assert project.snapshot() == before
@@ -66,6 +70,6 @@ def test_the_kernel_denies_what_no_hook_sees(project, plain_python):
 
 def test_a_missing_kernel_guard_is_announced_before_the_script_starts(project, plain_python):
     stream = io.StringIO()
-    smoke_run(Request(plain_python, project.folder / project.write(""), kernel_guard=False), Progress(stream))
+    smoke_run(RunRequest(plain_python, project.folder / project.write(""), kernel_guard=False), Progress(stream))
     said = stream.getvalue()
     assert said.index("the kernel will not guard your files") < said.index("running the script")

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tflint_perf.confirming import judging
-from tflint_perf.confirming.observations import Run, Site
-from tflint_perf.confirming.smoke import Pilot, Request, smoke_run
-from tflint_perf.confirming.subject import Subject
-from tflint_perf.confirming.verdicts import Sighting, Verdict, confirmed
+from tflint_perf.confirming.protocol import Cut, Lines, RunRequest
+from tflint_perf.confirming.session.listener import RunListener
+from tflint_perf.confirming.session.run import Run
+from tflint_perf.confirming.session.smoke import smoke_run
+from tflint_perf.confirming.session.subject import Subject
+from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, confirmed
 from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
 from tflint_perf.rule_api.rule import Rule, all_rules
@@ -46,13 +48,13 @@ class Confirmation:
         if "confirmed" in outcomes:
             return 1
         # After a cut, a crash may be our doing, and it matters only if it kept a finding from its verdict.
-        harmless = self.run.ending == "crashed" and self.run.of("cut") and "not-reached" not in outcomes
+        harmless = self.run.ending == "crashed" and self.run.of(Cut) and "not-reached" not in outcomes
         if self.run.ending in ("crashed", "timed-out") and not harmless:
             return FAILED
         return 1 if "not-reached" in outcomes else 0
 
 
-def request_for(subject: Subject, request: Request) -> Request:
+def request_for(subject: Subject, request: RunRequest) -> RunRequest:
     return dataclasses.replace(
         request,
         script=subject.script,
@@ -62,38 +64,42 @@ def request_for(subject: Subject, request: Request) -> Request:
     )
 
 
-def confirm(engine: Engine, config: Config, subject: Subject, request: Request, progress: Pilot) -> Confirmation:
+def confirm(
+    engine: Engine, config: Config, subject: Subject, request: RunRequest, progress: RunListener
+) -> Confirmation:
     findings = subject.report.findings
-    suspects = [(finding.code, subject.suspect(finding)) for finding in findings]
-    run = smoke_run(request_for(subject, request), judging.JudgingPilot(suspects, progress))
+    locations = [(finding.code, subject.location(finding)) for finding in findings]
+    run = smoke_run(request_for(subject, request), judging.JudgingListener(locations, progress))
     judged = [
-        Judged(finding, judging.judge(*suspect, run)) for finding, suspect in zip(findings, suspects, strict=True)
+        Judged(finding, judging.judge(*location, run)) for finding, location in zip(findings, locations, strict=True)
     ]
     judged += _missed(engine, config, subject, run)
     return Confirmation(subject, run, sorted(judged, key=lambda each: each.finding.order))
 
 
 def _missed(engine: Engine, config: Config, subject: Subject, run: Run) -> Iterator[Judged]:
-    seen = [(rule, sighting) for rule in all_rules() for sighting in judging.sightings(rule.code, run)]
-    if not seen:
+    observed = [(rule, seen) for rule in all_rules() for seen in judging.runtime_findings(rule.code, run)]
+    if not observed:
         return
-    known = [(each.code, subject.suspect(each).span) for each in (*subject.report.findings, *subject.report.suppressed)]
-    known += [(code, Site(path.resolve(), line, line)) for code, path, line in engine.switched_sites(subject.script)]
-    for rule, sighting in seen:
-        stack = sighting.event.stack
+    known = [
+        (each.code, subject.location(each).span) for each in (*subject.report.findings, *subject.report.suppressed)
+    ]
+    known += [(code, Lines(path.resolve(), line, line)) for code, path, line in engine.switched_sites(subject.script)]
+    for rule, seen in observed:
+        stack = seen.event.stack
         document = subject.documents.get(stack[0].path)
         if document is None or any(code == rule.code and any(map(site.overlaps, stack)) for code, site in known):
             continue
-        finding, settings = _finding(rule, sighting, subject), config.settings_for(document.path)
+        finding, settings = _finding(rule, seen, subject), config.settings_for(document.path)
         wanted = rule.code in settings.codes and not settings.is_ignored(document.path, rule.code)
         if wanted and not settings.is_excluded(document.path) and not is_suppressed(document, finding):
             known.append((rule.code, stack[0]))
-            verdict = confirmed(sighting.evidence, explains_crash=sighting.explains_crash)
+            verdict = confirmed(seen.evidence, explains_crash=seen.explains_crash)
             yield Judged(finding, verdict, predicted=False)
 
 
-def _finding(rule: Rule, sighting: Sighting, subject: Subject) -> Finding:
-    site = sighting.event.stack[0]
+def _finding(rule: Rule, seen: RuntimeFinding, subject: Subject) -> Finding:
+    site = seen.event.stack[0]
     document = subject.documents[site.path]
     cell, line = document.locate(site.line)
     last_line = document.locate(site.last_line)[1]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
 
-from tflint_perf.confirming.observations import Blind, Run, Site, Suspect
-from tflint_perf.confirming.smoke import Pilot, Relay
-from tflint_perf.confirming.verdicts import Sighting, Verdict
+from tflint_perf.confirming.protocol import Cut, Lines, Message
+from tflint_perf.confirming.session.listener import Relay, RunListener
+from tflint_perf.confirming.session.run import FindingLocation, HookUnavailable, Run
+from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict
 from tflint_perf.rule_api.rule import all_rules
 
 _PATIENCE = 20.0
@@ -29,27 +29,29 @@ def verdict_module(code: str) -> ModuleType | None:
     return next(rule for rule in all_rules() if rule.code == code).part("verdict")
 
 
-def judge(code: str, suspect: Suspect, run: Run) -> Verdict:
+def judge(code: str, location: FindingLocation, run: Run) -> Verdict:
     module = verdict_module(code)
     if module is None:
         return Verdict("not-reached", "a run has nothing to say about this rule", settled=True)
     try:
-        verdict: Verdict = module.judge(suspect, run)
-    except Blind as blind:
-        return Verdict("not-reached", f"this version of TensorFlow cannot be observed here ({blind})", settled=True)
+        verdict: Verdict = module.judge(location, run)
+    except HookUnavailable as unavailable:
+        return Verdict(
+            "not-reached", f"this version of TensorFlow cannot be observed here ({unavailable})", settled=True
+        )
     if verdict.outcome != "not-reached" or run.ending not in _WHY_NOT:
         return verdict
     why = _WHY_NOT[run.ending]
-    if run.ending == "finished" and any(_concerns(cut.stack, suspect) for cut in run.of("cut")):
+    if run.ending == "finished" and any(_concerns(cut.stack, location) for cut in run.of(Cut)):
         why = "a loop around it was cut short; a larger --steps may reach it"
     return dataclasses.replace(verdict, evidence=f"{verdict.evidence} ({why})")
 
 
-def sightings(code: str, run: Run) -> list[Sighting]:
+def runtime_findings(code: str, run: Run) -> list[RuntimeFinding]:
     module = verdict_module(code)
     try:
-        return list(module.sightings(run)) if module and hasattr(module, "sightings") else []
-    except Blind:
+        return list(module.runtime_findings(run)) if module and hasattr(module, "runtime_findings") else []
+    except HookUnavailable:
         return []
 
 
@@ -59,38 +61,38 @@ def detects_tpu(codes: Sequence[str]) -> bool:
     return "tpu" in devices or "gpu" not in devices
 
 
-def _concerns(places: Sequence[Site], suspect: Suspect) -> bool:
-    return any(place.overlaps(site) for place in places for site in (suspect.span, *suspect.trail))
+def _concerns(places: Sequence[Lines], location: FindingLocation) -> bool:
+    return any(place.overlaps(site) for place in places for site in (location.span, *location.trail))
 
 
-class JudgingPilot(Relay):
+class JudgingListener(Relay):
     """Ends the run once every finding has a settled verdict, and keeps loops going that may still give one."""
 
-    def __init__(self, suspects: Sequence[tuple[str, Suspect]], progress: Pilot) -> None:
+    def __init__(self, locations: Sequence[tuple[str, FindingLocation]], progress: RunListener) -> None:
         super().__init__(progress)
-        self._suspects = suspects
-        self._open: list[tuple[Suspect, Verdict]] | None = None
+        self._locations = locations
+        self._open: list[tuple[FindingLocation, Verdict]] | None = None
         self._waited = 0.0
         self._waiting_since: float | None = None
 
-    def hear(self, message: Mapping[str, Any], run: Run) -> None:
+    def hear(self, message: Message, run: Run) -> None:
         self._open = None
         super().hear(message, run)
 
-    def _unsettled(self, run: Run) -> list[tuple[Suspect, Verdict]]:
+    def _unsettled(self, run: Run) -> list[tuple[FindingLocation, Verdict]]:
         if self._open is None:
-            verdicts = ((suspect, judge(code, suspect, run)) for code, suspect in self._suspects)
-            self._open = [(suspect, verdict) for suspect, verdict in verdicts if not verdict.settled]
+            verdicts = ((location, judge(code, location, run)) for code, location in self._locations)
+            self._open = [(location, verdict) for location, verdict in verdicts if not verdict.settled]
         return self._open
 
     def has_seen_enough(self, run: Run) -> bool:
         # With no finding to judge, the whole script is watched for what the check missed.
-        return any(verdict_module(code) for code, _ in self._suspects) and not self._unsettled(run)
+        return any(verdict_module(code) for code, _ in self._locations) and not self._unsettled(run)
 
-    def wants_more_of(self, loop: Site, run: Run) -> bool:
+    def wants_more_of(self, loop: Lines, run: Run) -> bool:
         if self._waiting_since is not None:
             self._waited += run.seconds - self._waiting_since
-        unseen = (suspect for suspect, verdict in self._unsettled(run) if verdict.outcome != "refuted")
-        wanted = self._waited < _PATIENCE and any(_concerns([loop], suspect) for suspect in unseen)
+        unseen = (location for location, verdict in self._unsettled(run) if verdict.outcome != "refuted")
+        wanted = self._waited < _PATIENCE and any(_concerns([loop], location) for location in unseen)
         self._waiting_since = run.seconds if wanted else None
         return wanted

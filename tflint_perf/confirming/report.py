@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from tflint_perf.confirming.confirmation import Confirmation, Judged
-from tflint_perf.confirming.observations import Run, Site
+from tflint_perf.confirming.protocol import Cut, Lines
+from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.verdicts import count
-from tflint_perf.confirming.verification import Outcome
+from tflint_perf.confirming.verify.verification import Outcome
 from tflint_perf.core.findings import Finding
 from tflint_perf.reporting import concise, text
 from tflint_perf.reporting.json_format import finding_to_json
@@ -34,7 +35,7 @@ def setting_to_json(run: Run) -> dict[str, Any]:
     return {"versions": run.versions, "gpus": run.gpus or [], "simulated": run.simulated}
 
 
-def describe_trouble(run: Run, name: Callable[[Site], str], *, adjustable: bool = False) -> str | None:
+def describe_trouble(run: Run, name: Callable[[Lines], str], *, adjustable: bool = False) -> str | None:
     """Why the script did not run to its end, with its own last lines.
 
     `adjustable` says that the command has `--steps` and `--timeout`.
@@ -61,14 +62,14 @@ def describe_trouble(run: Run, name: Callable[[Site], str], *, adjustable: bool 
     return "\n".join([*lines, advice] if advice else lines)
 
 
-def _advice(run: Run, name: Callable[[Site], str], adjustable: bool) -> str | None:
+def _advice(run: Run, name: Callable[[Lines], str], adjustable: bool) -> str | None:
     assert run.crash is not None
     error, message = run.crash.error, run.crash.message
     if error == "ModuleNotFoundError":
         return "Name the environment that the script runs in with --python."
     if "Permission denied" in message and not run.unguarded:
         return "The smoke run denies writes that it cannot send to its scratch folder."
-    if cuts := [cut for cut in run.of("cut") if cut.stack]:
+    if cuts := [cut for cut in run.of(Cut) if cut.stack]:
         remedy = "; --steps lengthens it" if adjustable else ""
         return f"The smoke run had cut {name(cuts[-1].stack[0])} short, which may be the cause{remedy}."
     if error in _MISSING_DATA or "No such file" in message:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
-from tflint_perf.confirming.observations import Event, Run, Site, Suspect
+from tflint_perf.confirming.protocol import Lines, ModelCall, Observation, Strategy
+from tflint_perf.confirming.session.run import FindingLocation, Run
 
 Outcome = Literal["confirmed", "refuted", "not-reached"]
 
 _REPEATS = 4
+_Seen = TypeVar("_Seen", bound=Observation)
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,10 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class RuntimeFinding:
     """A mistake that the run saw, whether or not the static check did."""
 
-    event: Event
+    event: Observation
     evidence: str
     explains_crash: bool = False
 
@@ -49,25 +51,29 @@ def enough(run: Run) -> int:
     return max(2, min(run.steps, _REPEATS))
 
 
-def grouped(events: Iterable[Event], key: Callable[[Event], Hashable]) -> list[list[Event]]:
+def grouped(events: Iterable[_Seen], key: Callable[[_Seen], Hashable]) -> list[list[_Seen]]:
     """The largest group comes first."""
-    groups: defaultdict[Hashable, list[Event]] = defaultdict(list)
+    groups: defaultdict[Hashable, list[_Seen]] = defaultdict(list)
     for event in events:
         groups[key(event)].append(event)
     return sorted(groups.values(), key=len, reverse=True)
 
 
 def judge_repeats(
-    events: list[Event], run: Run, subject: str, evidence: Callable[[list[Event]], str], otherwise: str
+    events: list[_Seen],
+    run: Run,
+    subject: Callable[[_Seen], Hashable],
+    evidence: Callable[[list[_Seen]], str],
+    otherwise: str,
 ) -> Verdict:
     """For a rule that says that a line acts on one object again and again.
 
-    `subject` is the fact that names the object. `otherwise` is the evidence, with `{n}` for the number of events,
+    `subject` names the object. `otherwise` is the evidence, with `{n}` for the number of events,
     where each had an object of its own.
     """
     if not events:
         return not_reached("this call never ran")
-    most = grouped(events, lambda event: event[subject])[0]
+    most = grouped(events, subject)[0]
     if len(most) > 1:
         return confirmed(evidence(most), settled=len(most) >= enough(run))
     if len(events) > 1:
@@ -77,30 +83,37 @@ def judge_repeats(
     return not_reached("this call had run only once")
 
 
-def repeats(events: Iterable[Event], run: Run, subject: str) -> Iterator[list[Event]]:
-    """Runs of events on one line and one object, on many passes of a loop that had still more to go."""
-    for group in grouped((event for event in events if event.stack), lambda event: (event.stack[0], event[subject])):
+def repeats(events: Iterable[_Seen], run: Run, subject: Callable[[_Seen], Hashable]) -> Iterator[list[_Seen]]:
+    """Runs of events on one line and one object, on many iterations of a loop that had still more to go."""
+    for group in grouped((event for event in events if event.stack), lambda event: (event.stack[0], subject(event))):
         looped = [event for event in group if run.in_long_loop(event)]
-        if len({event.passes for event in looped}) >= _REPEATS:
+        if len({event.iterations for event in looped}) >= _REPEATS:
             yield looped
 
 
-def sighted(run: Run, events: Iterable[Event], judge: Callable[[Suspect, Run], Verdict]) -> Iterator[Sighting]:
+def confirmed_among(
+    run: Run, events: Iterable[Observation], judge: Callable[[FindingLocation, Run], Verdict]
+) -> Iterator[RuntimeFinding]:
     """Puts the lines of these events before the rule's own judge, and keeps those that it confirms."""
-    firsts: dict[Site, Event] = {}
+    firsts: dict[Lines, Observation] = {}
     for event in events:
         if event.stack:
             firsts.setdefault(event.stack[0], event)
     for site, event in firsts.items():
-        verdict = judge(Suspect(site, site.line), run)
+        verdict = judge(FindingLocation(site, site.line), run)
         if verdict.outcome == "confirmed":
-            yield Sighting(event, verdict.evidence, verdict.explains_crash)
+            yield RuntimeFinding(event, verdict.evidence, verdict.explains_crash)
+
+
+def same_weights(call: ModelCall) -> Hashable:
+    """A `subject` that tells models apart, and one model before a load of weights from the same one after it."""
+    return call.model, call.loads
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def under(event: Event) -> str:
+def under(strategy: Strategy) -> str:
     """Like "2 replicas of a MirroredStrategy"."""
-    return f"{count(event['replicas'], 'replica')} of a {event['strategy']}"
+    return f"{count(strategy.replicas, 'replica')} of a {strategy.name}"

@@ -126,7 +126,7 @@ with tf.Graph().as_default(), v1.Session() as session:
     descend = v1.train.GradientDescentOptimizer(0.1).minimize(loss)
     session.run(v1.global_variables_initializer())
     for _ in range(FOREVER):
-        # TFP014 confirmed, seen: on 5 passes
+        # TFP014 confirmed, seen: on 5 iterations
         session.run([descend, tf.abs(position)])
 
 if "--more" in sys.argv:

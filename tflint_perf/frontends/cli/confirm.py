@@ -9,10 +9,10 @@ from pathlib import Path
 
 from tflint_perf.confirming import report
 from tflint_perf.confirming.confirmation import FAILED, confirm
-from tflint_perf.confirming.process import find_python
-from tflint_perf.confirming.progress import Progress
-from tflint_perf.confirming.smoke import DEFAULT_STEPS, DEFAULT_TIMEOUT, Request
-from tflint_perf.confirming.subject import Subject
+from tflint_perf.confirming.protocol import DEFAULT_STEPS, DEFAULT_TIMEOUT, RunRequest
+from tflint_perf.confirming.session.process import find_python
+from tflint_perf.confirming.session.progress import Progress
+from tflint_perf.confirming.session.subject import Subject
 from tflint_perf.frontends.cli import options
 from tflint_perf.frontends.cli.messages import print_error, print_notes, print_warning
 from tflint_perf.reporting.terminal import Style, printable
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    request = Request(find_python(args.python), args=args.script_args, steps=args.steps, timeout=args.timeout)
+    request = RunRequest(find_python(args.python), args=args.script_args, steps=args.steps, timeout=args.timeout)
     config = options.config_from(args)
     engine = options.engine_from(args, config)
     subject = Subject(engine, args.script)

@@ -8,11 +8,11 @@ import sys
 
 from tflint_perf.confirming import report
 from tflint_perf.confirming.confirmation import FAILED, INTERRUPTED
-from tflint_perf.confirming.observations import Run
 from tflint_perf.confirming.probing import ROUNDS, Ratio, Result, probe_file, run_probes
-from tflint_perf.confirming.process import find_python
-from tflint_perf.confirming.progress import Progress
-from tflint_perf.confirming.smoke import DEFAULT_TIMEOUT, Request
+from tflint_perf.confirming.protocol import DEFAULT_TIMEOUT, RunRequest
+from tflint_perf.confirming.session.process import find_python
+from tflint_perf.confirming.session.progress import Progress
+from tflint_perf.confirming.session.run import Run
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.paths import display_place
 from tflint_perf.frontends.cli import options
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     rules = _chosen(args.rules)
-    request = Request(find_python(args.python), rounds=ROUNDS, timeout=DEFAULT_TIMEOUT * len(rules))
+    request = RunRequest(find_python(args.python), rounds=ROUNDS, timeout=DEFAULT_TIMEOUT * len(rules))
     progress = Progress(sys.stderr)
     progress.label = "probe"
     try:

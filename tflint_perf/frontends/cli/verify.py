@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tflint_perf.confirming import report
-from tflint_perf.confirming.process import find_python
-from tflint_perf.confirming.progress import Progress
-from tflint_perf.confirming.revisions import Revision
-from tflint_perf.confirming.smoke import Request
-from tflint_perf.confirming.subject import Subject
-from tflint_perf.confirming.verifier import Verifier
+from tflint_perf.confirming.protocol import RunRequest
+from tflint_perf.confirming.session.process import find_python
+from tflint_perf.confirming.session.progress import Progress
+from tflint_perf.confirming.session.subject import Subject
+from tflint_perf.confirming.verify.revisions import Revision
+from tflint_perf.confirming.verify.verifier import Verifier
 from tflint_perf.engine import Engine
 from tflint_perf.fixing import Plan, is_safe, plan_fixes
 from tflint_perf.frontends.cli import inputs, options
@@ -25,7 +25,7 @@ from tflint_perf.settings import Config
 
 def verified_plan(args: argparse.Namespace, config: Config, engine: Engine) -> tuple[Sequence[Path], Plan]:
     """Tries each fix and prints its outcome. Returns the files being fixed, and the plan of the fixes that held."""
-    request = Request(find_python(args.python), args=args.script_args)
+    request = RunRequest(find_python(args.python), args=args.script_args)
     subject = Subject(engine, args.verify)
     files = inputs.files_from(args, config, engine) if args.paths else subject.files
     found = engine.check(files, follow_trails=args.follow_trails)

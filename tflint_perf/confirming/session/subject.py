@@ -6,7 +6,8 @@ import ast
 import os
 from pathlib import Path
 
-from tflint_perf.confirming.observations import Site, Suspect
+from tflint_perf.confirming.protocol import Lines
+from tflint_perf.confirming.session.run import FindingLocation
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.findings import Finding
 from tflint_perf.core.paths import display_path, display_place
@@ -40,26 +41,26 @@ class Subject:
     def notebook_code(self) -> dict[Path, str]:
         return {path: doc.code for path, doc in self.documents.items() if doc.path.suffix.lower() == ".ipynb"}
 
-    def site(self, path: Path, cell: int | None, line: int, last_line: int) -> Site:
+    def site(self, path: Path, cell: int | None, line: int, last_line: int) -> Lines:
         document = self.documents.get(path.resolve())
         if document is not None and cell is not None:
             line, last_line = document.code_line(cell, line), document.code_line(cell, last_line)
-        return Site(path.resolve(), line, last_line)
+        return Lines(path.resolve(), line, last_line)
 
-    def suspect(self, finding: Finding) -> Suspect:
+    def location(self, finding: Finding) -> FindingLocation:
         span = self.site(finding.path, finding.cell, finding.line, finding.end_line)
         trail = tuple(self.site(step.path, step.cell, step.line, step.line) for step in finding.trail)
         line = _running_line(self.documents.get(span.path), span, finding.end_column)
-        return Suspect(span, line, trail, finding.facts)
+        return FindingLocation(span, line, trail, finding.facts)
 
-    def name(self, site: Site) -> str:
+    def name(self, site: Lines) -> str:
         document = self.documents.get(site.path)
         if document is None:
             return display_place(site.path, None, site.line)
         return display_place(document.path, *document.locate(site.line))
 
 
-def _running_line(document: Document | None, span: Site, end_column: int) -> int:
+def _running_line(document: Document | None, span: Lines, end_column: int) -> int:
     """In a chain of calls over several lines, Python names the line of the method, not that of the chain's start."""
     if document is None or span.line == span.last_line:
         return span.line
@@ -67,6 +68,10 @@ def _running_line(document: Document | None, span: Site, end_column: int) -> int
         nodes = list(ast.walk(ast.parse(document.code)))
     except (SyntaxError, ValueError, RecursionError):
         return span.line
-    calls = [node for node in nodes if isinstance(node, ast.Call) and (node.lineno, node.end_lineno) == span[1:]]
+    calls = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Call) and (node.lineno, node.end_lineno) == (span.line, span.last_line)
+    ]
     nearest = min(calls, key=lambda call: abs((call.end_col_offset or 0) + 1 - end_column), default=None)
     return (nearest and nearest.func.end_lineno) or span.line

@@ -6,13 +6,12 @@ import dataclasses
 import itertools
 import math
 from array import array
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from tflint_perf.confirming.observations import Run
-from tflint_perf.confirming.smoke import Pilot, Relay, Request, smoke_run
+from tflint_perf.confirming.protocol import Message, RunRequest, Step, Weights
+from tflint_perf.confirming.session.listener import Relay, RunListener
+from tflint_perf.confirming.session.run import Run
+from tflint_perf.confirming.session.smoke import smoke_run
 
 STEPS = 20
 _ROUNDING = 1e-5
@@ -27,17 +26,17 @@ class Trial:
     @property
     def seconds_per_step(self) -> float | None:
         """Without each loop's first step, which traces. A mean: a cost that comes once per `fit` is in no median."""
-        steps = itertools.pairwise(self.run.of("step"))
-        gaps = [later["time"] - earlier["time"] for earlier, later in steps if not later["first"]]
+        steps = itertools.pairwise(self.run.of(Step))
+        gaps = [later.time - earlier.time for earlier, later in steps if not later.first]
         return sum(gaps) / len(gaps) if gaps else None
 
 
-def run_trial(request: Request, progress: Pilot) -> Trial:
-    pilot = _WeightReader(progress)
-    run = smoke_run(dataclasses.replace(request, steps=STEPS, comparable=True), pilot)
+def run_trial(request: RunRequest, progress: RunListener) -> Trial:
+    listener = _WeightReader(progress)
+    run = smoke_run(dataclasses.replace(request, steps=STEPS, comparable=True), listener)
     if run.ending == "interrupted":
         raise KeyboardInterrupt
-    return Trial(run, pilot.weights)
+    return Trial(run, listener.weights)
 
 
 def weight_difference(one: Trial, other: Trial) -> float:
@@ -57,11 +56,11 @@ def weight_difference(one: Trial, other: Trial) -> float:
 class _WeightReader(Relay):
     """Reads the weights while the scratch folder still exists."""
 
-    def __init__(self, progress: Pilot) -> None:
+    def __init__(self, progress: RunListener) -> None:
         super().__init__(progress)
         self.weights: list[array[float]] = []
 
-    def hear(self, message: Mapping[str, Any], run: Run) -> None:
+    def hear(self, message: Message, run: Run) -> None:
         super().hear(message, run)
-        if message["kind"] == "weights":
-            self.weights.append(array("d", Path(message["file"]).read_bytes()))
+        if isinstance(message, Weights):
+            self.weights.append(array("d", message.file.read_bytes()))

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable
+from typing import TextIO
 
-from tflint_perf.confirming.observations import Run, Site, stack_of
-from tflint_perf.confirming.smoke import Pilot
+from tflint_perf.confirming.protocol import Lines, Message, Stage, Step
+from tflint_perf.confirming.session.listener import RunListener
+from tflint_perf.confirming.session.run import Run
 from tflint_perf.reporting.terminal import Style, is_terminal, printable
 
 
-class Progress(Pilot):
+class Progress(RunListener):
     """One line that is redrawn on a terminal. Elsewhere, each stage gets a line the first time that it comes."""
 
-    def __init__(self, stream: TextIO | None, name_place: Callable[[Site], str] | None = None) -> None:
+    def __init__(self, stream: TextIO | None, name_place: Callable[[Lines], str] | None = None) -> None:
         self._stream = stream
         self._name_place = name_place
         self._live = stream is not None and is_terminal(stream)
@@ -30,11 +31,11 @@ class Progress(Pilot):
             self._shown.add(self._stage)
             print(self._stage, file=self._stream, flush=True)
 
-    def hear(self, message: Mapping[str, Any], run: Run) -> None:
-        if message["kind"] == "stage":
-            stack = stack_of(message)
-            self.show(message["stage"] + (f" at {self._name_place(stack[0])}" if stack and self._name_place else ""))
-        self._steps = len(run.of("step"))
+    def hear(self, message: Message, run: Run) -> None:
+        if isinstance(message, Stage):
+            stack = message.stack
+            self.show(message.stage + (f" at {self._name_place(stack[0])}" if stack and self._name_place else ""))
+        self._steps = len(run.of(Step))
 
     def tick(self, seconds: float) -> None:
         steps = f", step {self._steps}" if self._steps else ""

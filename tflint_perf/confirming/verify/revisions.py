@@ -8,11 +8,12 @@ import functools
 
 from tflint_perf.confirming import judging
 from tflint_perf.confirming.confirmation import request_for
-from tflint_perf.confirming.observations import Run, Site, Suspect
-from tflint_perf.confirming.progress import Progress
-from tflint_perf.confirming.smoke import Request, smoke_run
-from tflint_perf.confirming.subject import Subject
-from tflint_perf.confirming.trials import Trial, run_trial, weight_difference
+from tflint_perf.confirming.protocol import Lines, RunRequest
+from tflint_perf.confirming.session.progress import Progress
+from tflint_perf.confirming.session.run import FindingLocation, Run
+from tflint_perf.confirming.session.smoke import smoke_run
+from tflint_perf.confirming.session.subject import Subject
+from tflint_perf.confirming.verify.trials import Trial, run_trial, weight_difference
 from tflint_perf.core.findings import Finding
 
 
@@ -20,7 +21,7 @@ class Revision:
     """Each run is made when it is first needed. The user's files are never touched: the code runs from scratch."""
 
     def __init__(
-        self, subject: Subject, request: Request, progress: Progress, original: Revision | None = None
+        self, subject: Subject, request: RunRequest, progress: Progress, original: Revision | None = None
     ) -> None:
         self.subject = subject
         self._progress = progress
@@ -44,14 +45,14 @@ class Revision:
         self._progress.label = "a control run"
         return weight_difference(self.trial, run_trial(self.request, self._progress)) == 0
 
-    def confirming_run(self, code: str, suspect: Suspect) -> Run:
+    def confirming_run(self, code: str, location: FindingLocation) -> Run:
         """A run as `confirm` makes it, for a finding that a trial's budget of steps does not reach."""
-        run = smoke_run(self.request, judging.JudgingPilot([(code, suspect)], self._progress))
+        run = smoke_run(self.request, judging.JudgingListener([(code, location)], self._progress))
         if run.ending == "interrupted":
             raise KeyboardInterrupt
         return run
 
-    def follow(self, site: Site, earlier: Revision) -> Site | None:
+    def follow(self, site: Lines, earlier: Revision) -> Lines | None:
         """Where lines of an earlier revision are now. None if they are gone."""
         if site.path not in self.subject.documents or site.path not in earlier.subject.documents:
             return site
@@ -64,11 +65,11 @@ class Revision:
             shared = range(max(start, site.line - 1), min(end, site.last_line))
             if shared:
                 lines += [new_start + n - start for n in shared] if kind == "equal" else range(new_start, new_end)
-        return Site(site.path, min(lines) + 1, max(lines) + 1) if lines else None
+        return Lines(site.path, min(lines) + 1, max(lines) + 1) if lines else None
 
     def counterpart(self, finding: Finding, earlier: Revision) -> Finding | None:
         """A finding of an earlier revision, if this one still has it."""
-        site = self.follow(earlier.subject.suspect(finding).span, earlier)
+        site = self.follow(earlier.subject.location(finding).span, earlier)
         same = [each for each in self.subject.report.findings if each.code == finding.code]
-        there = [each for each in same if site and site.overlaps(self.subject.suspect(each).span)]
+        there = [each for each in same if site and site.overlaps(self.subject.location(each).span)]
         return min(there, key=lambda each: abs(each.column - finding.column), default=None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import queue
 import shutil
@@ -14,11 +13,16 @@ import threading
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from tflint_perf.confirming.protocol import MESSAGE_MARK, Message, decode
 from tflint_perf.core.errors import TflintPerfError
 
-_MARK = b"\x1e"
+
+class Exited(NamedTuple):
+    """The process is gone."""
+
+    status: int
 
 
 def find_python(named: str | None) -> str:
@@ -33,14 +37,14 @@ def find_python(named: str | None) -> str:
 
 
 class CheckerProcess:
-    def __init__(self, python: str, plan: Path, log: Path, environment: Mapping[str, str]) -> None:
+    def __init__(self, python: str, request: Path, log: Path, environment: Mapping[str, str]) -> None:
         spec = find_spec("tflint_perf.runtime_checker")
         assert spec is not None
         assert spec.origin is not None
         with log.open("ab") as output:
             try:
                 self._process = subprocess.Popen(
-                    [python, "-u", str(Path(spec.origin).with_name("__main__.py")), str(plan)],
+                    [python, "-u", str(Path(spec.origin).with_name("__main__.py")), str(request)],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=output,
@@ -49,7 +53,7 @@ class CheckerProcess:
                 )
             except OSError as error:
                 raise TflintPerfError(f"cannot run {python}: {error.strerror}") from None
-        self._messages: queue.Queue[dict[str, Any]] = queue.Queue()
+        self._messages: queue.Queue[Message] = queue.Queue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -57,18 +61,19 @@ class CheckerProcess:
         assert self._process.stdout is not None
         with self._process.stdout as lines:
             for line in lines:
-                if _MARK in line and line.endswith(b"\n"):
-                    self._messages.put(json.loads(line.rpartition(_MARK)[2]))
+                if MESSAGE_MARK in line and line.endswith(b"\n"):
+                    message = decode(line.rpartition(MESSAGE_MARK)[2])
+                    assert isinstance(message, Message)
+                    self._messages.put(message)
 
-    def receive(self, seconds: float) -> dict[str, Any] | None:
-        """The next message. One of kind "exited" says that the process is gone."""
+    def receive(self, seconds: float) -> Message | Exited | None:
         try:
             return self._messages.get(timeout=seconds)
         except queue.Empty:
             if self._process.poll() is None:
                 return None
         self._reader.join(1)
-        return {"kind": "exited", "status": self._process.poll()} if self._messages.empty() else self._messages.get()
+        return Exited(self._process.wait()) if self._messages.empty() else self._messages.get()
 
     def say(self, word: str) -> None:
         assert self._process.stdin is not None

@@ -6,10 +6,11 @@ import math
 from dataclasses import dataclass
 
 from tflint_perf.confirming import judging
-from tflint_perf.confirming.observations import Run, Suspect
-from tflint_perf.confirming.revisions import Revision
-from tflint_perf.confirming.trials import Trial, weight_difference
+from tflint_perf.confirming.protocol import Cut
+from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import Verdict
+from tflint_perf.confirming.verify.revisions import Revision
+from tflint_perf.confirming.verify.trials import Trial, weight_difference
 from tflint_perf.core.findings import Finding
 
 
@@ -31,16 +32,16 @@ class Outcome:
 
 
 def explains_crash(finding: Finding, revision: Revision) -> bool:
-    return judging.judge(finding.code, revision.subject.suspect(finding), revision.trial.run).explains_crash
+    return judging.judge(finding.code, revision.subject.location(finding), revision.trial.run).explains_crash
 
 
 def look(finding: Finding, revision: Revision) -> Sight:
-    suspect = revision.subject.suspect(finding)
+    location = revision.subject.location(finding)
     trial = revision.trial.run
-    verdict = judging.judge(finding.code, suspect, trial)
-    if verdict.outcome == "confirmed" or verdict.settled or not trial.of("cut"):
+    verdict = judging.judge(finding.code, location, trial)
+    if verdict.outcome == "confirmed" or verdict.settled or not trial.of(Cut):
         return Sight(verdict, in_trial=True)
-    return Sight(judging.judge(finding.code, suspect, revision.confirming_run(finding.code, suspect)), in_trial=False)
+    return Sight(judging.judge(finding.code, location, revision.confirming_run(finding.code, location)), in_trial=False)
 
 
 def compare(finding: Finding, sight: Sight, before: Revision, after: Revision) -> Outcome:
@@ -76,15 +77,17 @@ def _has_nan(trial: Trial) -> bool:
 def _persisting(finding: Finding, sight: Sight, before: Revision, after: Revision) -> str | None:
     """The evidence, if the problem is on the same lines or on others that the fix moved it to."""
     remaining = after.counterpart(finding, before)
-    site = after.follow(before.subject.suspect(finding).span, before)
-    suspect = after.subject.suspect(remaining) if remaining else site and Suspect(site, site.line)
+    site = after.follow(before.subject.location(finding).span, before)
+    location = after.subject.location(remaining) if remaining else site and FindingLocation(site, site.line)
     run: Run = after.trial.run
-    if suspect:
-        run = run if sight.in_trial else after.confirming_run(finding.code, suspect)
-        verdict = judging.judge(finding.code, suspect, run)
+    if location:
+        run = run if sight.in_trial else after.confirming_run(finding.code, location)
+        verdict = judging.judge(finding.code, location, run)
         if verdict.outcome == "confirmed":
             return verdict.evidence
-    moved = (each for each in judging.sightings(finding.code, run) if not before.follow(each.event.stack[0], after))
+    moved = (
+        each for each in judging.runtime_findings(finding.code, run) if not before.follow(each.event.stack[0], after)
+    )
     return next((each.evidence for each in moved), None)
 
 

@@ -1,0 +1,1 @@
+"""What the two processes of a run say to each other. Both import these definitions."""

@@ -1,0 +1,102 @@
+"""What a run saw, as the rules' verdicts read it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from tflint_perf.confirming.protocol import (
+    Crash,
+    Cut,
+    Devices,
+    HookFailed,
+    Library,
+    Lines,
+    Message,
+    Observation,
+    Simulated,
+    Step,
+)
+
+Ending = Literal["running", "finished", "stopped", "endless", "crashed", "timed-out", "interrupted"]
+_Seen = TypeVar("_Seen", bound=Observation)
+_Said = TypeVar("_Said", bound=Message)
+
+
+@dataclass(frozen=True)
+class FindingLocation:
+    """Where a finding is. `line` is the one that Python names while the call runs."""
+
+    span: Lines
+    line: int
+    trail: tuple[Lines, ...] = ()
+    facts: Mapping[str, object] = field(default_factory=dict, compare=False)
+    """The finding's, where there is one."""
+
+
+class HookUnavailable(Exception):
+    """A hook could not be installed, or failed, in this version of TensorFlow."""
+
+
+@dataclass
+class Run:
+    """One run, so far."""
+
+    steps: int
+    ending: Ending = "running"
+    crash: Crash | None = None
+    stuck_at: tuple[Lines, ...] = ()
+    versions: dict[str, str] = field(default_factory=dict)
+    gpus: list[str] | None = None
+    """None until TensorFlow has set up its devices."""
+    cpus: int = 0
+    simulated: list[str] = field(default_factory=list)
+    unguarded: str | None = None
+    """Why the kernel does not guard writes, if it does not."""
+    output: list[str] = field(default_factory=list)
+    """The last lines that the script printed."""
+    seconds: float = 0.0
+    _messages: defaultdict[type, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    _failed_hooks: dict[str, str] = field(default_factory=dict)
+
+    def record(self, message: Message) -> None:
+        match message:
+            case Library():
+                self.versions[message.name] = message.version
+            case Devices():
+                self.gpus, self.cpus = list(message.gpus), message.cpus
+            case Simulated():
+                self.simulated.append(message.what)
+            case HookFailed():
+                self._failed_hooks[message.observation] = message.reason
+            case _:
+                self._messages[type(message)].append(message)
+
+    def part(self) -> Run:
+        """An empty run that lacks the same hooks."""
+        return Run(self.steps, _failed_hooks=self._failed_hooks)
+
+    def of(self, kind: type[_Said]) -> list[_Said]:
+        """Every message of a class. Raises `HookUnavailable` where that class could not be observed."""
+        if kind.__name__ in self._failed_hooks:
+            raise HookUnavailable(self._failed_hooks[kind.__name__])
+        return self._messages[kind]
+
+    def at(self, location: FindingLocation, kind: type[_Seen]) -> list[_Seen]:
+        """The observations that belong to a finding: on its line, else within its call, else below it on the stack."""
+        events = self.of(kind)
+        for site in (Lines(location.span.path, location.line, location.line), location.span):
+            if found := [event for event in events if any(map(site.overlaps, event.stack[:1]))]:
+                return found
+        return [event for event in events if any(map(location.span.overlaps, event.stack))]
+
+    def in_long_loop(self, event: Observation) -> bool:
+        """Whether a loop around the event had more iterations left when the run cut it."""
+        cut = {each.loop for each in self.of(Cut)}
+        return any(each.loop in cut for each in event.iterations)
+
+    @property
+    def steps_trained(self) -> int:
+        return sum(step.trained for step in self.of(Step))

@@ -1,0 +1,1 @@
+"""`fix --verify`: runs a program with and without its fixes, and compares what it computes and how fast."""
