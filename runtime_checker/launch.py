@@ -31,6 +31,7 @@ from . import (
 )
 from .guard import kernel, python_io, tensorflow_io
 from .guard.overlay import Overlay
+from .profiling import plugin as profiling
 from .protocol.messages import CannotRun, Ended, Library, Message, Position, Ready, Stage
 from .protocol.records import decode
 from .protocol.request import RunRequest
@@ -66,6 +67,7 @@ def main(request_file: str) -> None:
     sys.meta_path.insert(0, importing.Finder(actions))
     atexit.register(_end, Ended())  # Runs last, after the script's own threads and exit handlers.
     channel.send(Stage("running the script"))
+    profiling.start(request)
     try:
         if request.probes:
             probing.run()
@@ -102,6 +104,7 @@ def _prepare_tensorflow(tf: Any, overlay: Overlay, unguarded: str | None) -> Non
     if missing and unguarded:
         _unsupported(f"neither the kernel nor a hook would stop writes by {', '.join(missing)}")
     watch.install_tensorflow(tf)
+    profiling.install_tensorflow(tf)
     if state.request.comparable:
         comparing.seed_tensorflow(tf)
     patching.update_aliases()
@@ -113,6 +116,7 @@ def _prepare_keras(keras: Any) -> None:
         version = getattr(keras, "__version__", None) or importlib.metadata.version(keras.__name__)
         channel.send(Library("tf-keras" if keras.__name__ == "tf_keras" else "Keras", version))
         watch.install_keras(sys.modules["tensorflow"], keras)
+        profiling.install_keras(keras)
         if state.request.comparable:
             comparing.seed_keras(keras)
 
@@ -131,6 +135,7 @@ def _say_where() -> None:
 
 
 def _end(message: Message) -> None:
+    profiling.finish()
     if state.request.comparable:
         with events.watching():
             comparing.send_weights()

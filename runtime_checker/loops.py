@@ -29,6 +29,8 @@ holds: list[Callable[[], bool]] = []
 tracers: list[Callable[[Loop], Callable[[], None] | None]] = []
 """Told when a loop starts. What they return is called when it ends."""
 step_watchers: list[Callable[[], None]] = []
+pacer: Any = None
+"""In a profiled run, what ends loops by the time that they have had (`profiling.pacing.Pacer`)."""
 steps_made = 0
 _phase_began = 0
 _stray = 0
@@ -60,6 +62,8 @@ class Loop:
         self.site = Lines(Path(path), line, last_line)
         self.serial = next(_serials)
         self.passes = 0
+        self.iterable: object = None
+        self.may_be_cut = True
         self.working_passes = 0
         self.worked = False
         self.holds_a_cut = False
@@ -75,6 +79,8 @@ class Loop:
         if self not in self._stack:
             return
         self._close_pass()
+        if pacer is not None:
+            pacer.ended(self)
         del self._stack[self._stack.index(self) :]  # A comprehension that raised is closed late.
         for ending in filter(None, self._endings):
             ending()
@@ -82,6 +88,9 @@ class Loop:
             end_phase()
 
     def begin_pass(self) -> bool:
+        if pacer is not None and pacer.is_spent(self):
+            note_cut((self.site,), self.serial, self.passes)
+            return False
         if self.worked:
             self._close_pass()
             if self._is_spent():
@@ -108,6 +117,7 @@ class Loop:
 def each(iterable: Iterable[Any]) -> Iterator[Any]:
     """The items of the innermost `for`, until it is cut."""
     loop = _running.loops[-1]
+    loop.iterable = iterable
     return itertools.takewhile(lambda _: loop.begin_pass(), iterable)
 
 
@@ -119,6 +129,10 @@ def again(line: int) -> bool:
 def comprehend(site: tuple[str, int, int], iterable: Iterable[Any]) -> Iterator[Any]:
     with Loop(*site):
         yield from each(iterable)
+
+
+def running() -> list[Loop]:
+    return _running.loops
 
 
 def iterations() -> tuple[Iteration, ...]:

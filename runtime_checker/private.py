@@ -17,6 +17,7 @@ _NAMES = {
     "autograph_convert": "autograph.impl.api:_convert_actual",
     "autograph_for": "autograph.operators:for_stmt",
     "context_start": "eager.context:Context.ensure_initialized",
+    "concrete_call": "eager.polymorphic_function.concrete_function:ConcreteFunction._call_flat",
     "create_op": "framework.ops:Graph._create_op_internal",
     "iterator_next": "data.ops.iterator_ops:OwnedIterator.__next__",
     "old_profiler_start": "eager.profiler:start",
@@ -44,6 +45,29 @@ WRAPPER_FILES = (
     "/ops/weak_tensor_ops.py",
 )
 """Files whose frames only pass a call along."""
+
+ACTIVITIES = (
+    ("/ops/script_ops.py", None, "loader"),
+    ("/data_adapters/py_dataset_adapter.py", ("get_index",), "loader"),
+    ("/utils/data_utils.py", ("get_index", "next_sample"), "loader"),
+    ("/framework/func_graph.py", ("func_graph_from_py_func",), "tracing"),
+    ("/data/ops/iterator_ops.py", ("__next__", "get_next", "get_next_as_optional"), "input"),
+    ("/distribute/input_lib.py", ("__next__", "get_next", "get_next_as_optional"), "input"),
+    ("/data/ops/dataset_ops.py", ("__next__",), "input"),
+    ("/data/ops/dataset_ops.py", None, "pipeline"),
+    ("/eager/context.py", ("call_function",), "graph"),
+    ("/polymorphic_function/atomic_function.py", ("call_flat", "__call__", "call"), "graph"),
+    ("/client/session.py", ("_call_tf_sessionrun", "__call__"), "graph"),
+    ("/framework/ops.py", ("_numpy",), "read"),
+    ("/src/saving/saving_", None, "saving"),
+    ("/python/saved_model/", ("save", "load"), "saving"),
+    ("/python/checkpoint/", ("save", "write", "restore", "read"), "saving"),
+    ("/training/saver.py", ("save", "restore"), "saving"),
+    ("/ops/summary_ops_v2.py", None, "saving"),
+    ("/tensorboard/", None, "saving"),
+    ("/lib/io/file_io.py", None, "saving"),
+)
+"""What a frame shows a thread to be doing: part of its path, its functions (None for all), and the activity."""
 
 
 def locate(key: str) -> tuple[Any, str]:
@@ -116,3 +140,25 @@ def autograph_cause(error: BaseException) -> tuple[str, str] | None:
     cause = getattr(getattr(error, "ag_error_metadata", None), "cause_message", None)
     name, _, message = cause.partition(": ") if isinstance(cause, str) else ("", "", "")
     return (name, message) if name.isidentifier() else None
+
+
+def uses_xla(function: Any) -> bool:
+    return bool(function._jit_compile)
+
+
+def trace_of(serialized: bytes) -> Any:
+    """The `XSpace` message that the profiler wrote."""
+    return importlib.import_module("tensorflow.tsl.profiler.protobuf.xplane_pb2").XSpace.FromString(serialized)
+
+
+def data_handler(keras: Any) -> Any:
+    """The class that yields Keras 2's steps."""
+    return importlib.import_module(keras.Model.__module__.rpartition(".")[0] + ".data_adapter").DataHandler
+
+
+def layers_within(model: Any) -> list[Any]:
+    return list(model._flatten_layers())
+
+
+GRAPH_MODE_BATCH_HOOK = "_call_batch_hook"
+"""The `CallbackList` method that Keras 2's graph-mode loops call in place of `on_train_batch_begin` and its kin."""

@@ -56,6 +56,11 @@ def place_of(frames: Iterable[tuple[FrameType, int]]) -> Place:
     return Place(tuple(stack), direct and bool(stack))
 
 
+def user_line(filename: str, line: int) -> tuple[Path, int] | None:
+    path = user_path(filename)
+    return None if path is None else (path, line)
+
+
 @functools.cache
 def user_path(filename: str) -> Path | None:
     """The user's file that code with this file name stands for, or None for a library's."""

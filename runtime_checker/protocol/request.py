@@ -28,6 +28,8 @@ class RunRequest(Record):
     """Whether loops, `fit` and `evaluate` are cut. Without it, only the listener or the time limit ends the run."""
     comparable: bool = False
     """Seed the run, and report what it computes and how long its cycles take."""
+    profile_seconds: float = 0.0
+    """If given, the run is profiled, and each phase is cut after this much steady state."""
     distributes: bool = True
     """The program uses a strategy, so a lone GPU is worth splitting."""
     detects_tpu: bool = True

@@ -49,11 +49,11 @@ def install(tf: Any) -> None:
     patching.replace(*private.locate("create_op"), create_op)
 
 
-def _leaves(fetches: Any) -> list[Any]:
+def leaves(fetches: Any) -> list[Any]:
     """`tf.nest` would sort a dict's keys, and those of a session's hooks cannot be sorted."""
     if isinstance(fetches, (list, tuple, dict)):
         parts = fetches.values() if isinstance(fetches, dict) else fetches
-        return [leaf for part in parts for leaf in _leaves(part)]
+        return [leaf for part in parts for leaf in leaves(part)]
     return [fetches]
 
 
@@ -82,7 +82,7 @@ class _Sessions:
 
     def run(self, call: patching.Call) -> patching.Watch:
         session, graph = call.receiver, call.receiver.graph
-        trains = any(self._reaches_update(graph, fetch) for fetch in _leaves(call["fetches"]))
+        trains = any(self._reaches_update(graph, fetch) for fetch in leaves(call["fetches"]))
         yield
         sizes = _size_when_run.keep(graph, [])
         sizes[:] = [*sizes[-2:], graph.version]

@@ -1,0 +1,201 @@
+"""Hooks around single runs of a model: traced functions, sessions, and the parts of an eager step."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .. import events, patching, private
+from ..watch import graphs
+from . import sampler
+from .recorder import Recorder, Site, never_fails
+from .retracing import Retracing
+
+_GRADIENT = re.compile(r"(^|/)(gradient_tape|gradients(_\d+)?)/")
+_MOST_PIPELINES = 50
+_MOST_LAYERS = 5000
+
+
+class Calls:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self._graph_sizes: events.Notes[list[int]] = events.Notes()
+        self._made_at: events.Notes[sampler.Position] = events.Notes()
+        self.lengths: events.Notes[int] = events.Notes()
+        """How many elements each iterator over a dataset has, where that is known."""
+
+    def install(self, tf: Any) -> None:
+        self.tf, self._retracing = tf, Retracing(tf)
+        patching.replace(type(tf.function(lambda: None)), "__call__", self._function)
+        patching.replace(tf.compat.v1.Session, "run", self._session)
+        patching.replace(tf.GradientTape, "gradient", functools.partial(self.training, "gradient"))
+        patching.replace(tf.distribute.Strategy, "run", self._strategy)
+        patching.replace(tf.data.Dataset, "__init__", self._dataset)
+        patching.replace(tf.data.Dataset, "__iter__", self._iterate)
+        with contextlib.suppress(ImportError, AttributeError):
+            patching.replace(*private.locate("concrete_call"), self._concrete_function)
+
+    def timed(self, api: str, name: str, run: Callable[[], Any], *, eager: bool, trains: bool | None = None) -> Any:
+        site = self._begin(api, name, eager, trains) if self.recorder.is_free() else None
+        if site is None:
+            return run()
+        try:
+            return run()
+        finally:
+            self._end(site)
+
+    @never_fails
+    def _begin(self, api: str, name: str, eager: bool, trains: bool | None) -> Site | None:
+        recorder = self.recorder
+        site = recorder.site(api, name) if api == "session" or self.tf.executing_eagerly() else None
+        if site is not None:
+            site.eager, site.trains = eager, site.trains or trains
+            recorder.enter(site, is_new=not site.visits)
+            recorder.begin_call(site)
+        return site
+
+    @never_fails
+    def _end(self, site: Site) -> None:
+        if not site.visits:
+            self.note_devices()
+        self.recorder.end_call(site)
+        self.recorder.leave(site)
+        self.recorder.after_call(site)
+
+    def note_devices(self) -> None:
+        """Only once a model has run, because asking may fix the devices before the program has chosen them."""
+        self.recorder.gpu = bool(self.tf.config.get_visible_devices("GPU"))
+
+    @never_fails
+    def note_layers(self, model: Any) -> None:
+        if len(self.recorder.trace.layers) < _MOST_LAYERS:
+            self.recorder.trace.layers.update(layer.name for layer in private.layers_within(model))
+
+    def training(self, api: str, call: patching.Call) -> Any:
+        if self.recorder.busy is not None and self.recorder.busy.api in ("function", "strategy"):
+            self.recorder.busy.trains = True
+        return self.timed(api, "", call.proceed, eager=True, trains=True)
+
+    def _strategy(self, call: patching.Call) -> Any:
+        return self.timed("strategy", "", call.proceed, eager=True)
+
+    def _function(self, call: patching.Call) -> Any:
+        function = call.receiver
+
+        def run() -> Any:
+            if self.recorder.busy is None or not self.tf.executing_eagerly():
+                return call.proceed()
+            traces = function.experimental_get_tracing_count()
+            result = call.proceed()
+            self._note_tracing(call, traces)
+            return result
+
+        name = getattr(function, "__name__", "")
+        return self.timed("function", name, run, eager=self.tf.config.functions_run_eagerly())
+
+    @never_fails
+    def _note_tracing(self, call: patching.Call, traces_before: int) -> None:
+        if cause := self._retracing.cause(call.receiver, call.args[1:], call.kwargs, traces_before):
+            self.recorder.note_retrace(*cause)
+
+    def _concrete_function(self, call: patching.Call) -> Any:
+        """Also how a SavedModel's signatures run, and how a function that was traced before we came shows its graph."""
+
+        def run() -> Any:
+            site = self.recorder.busy
+            if site is not None and site.trains is None and self.tf.executing_eagerly():
+                site.trains = self._takes_gradients(call.receiver.graph)
+            return call.proceed()
+
+        return self.timed("function", "", run, eager=False)
+
+    @never_fails
+    def _takes_gradients(self, graph: Any) -> bool:
+        if any(_GRADIENT.search(op.name) for op in graph.get_operations()):
+            return True
+        with contextlib.suppress(ValueError):  # Too large to serialise.
+            inner = graph.as_graph_def().library.function
+            return any(_GRADIENT.search(node.name) for function in inner for node in function.node_def)
+        return False
+
+    def _session(self, call: patching.Call) -> Any:
+        def run() -> Any:
+            result = call.proceed()
+            self._note_session(call.receiver.graph, call["fetches"])
+            return result
+
+        return self.timed("session", "", run, eager=False)
+
+    @never_fails
+    def _note_session(self, graph: Any, fetches: Any) -> None:
+        site = self.recorder.busy
+        if site is None or site.api != "session":
+            return
+        size = self._graph_sizes.keep(graph, [graph.version])
+        if graph.version > size[0]:
+            self.recorder.note_retrace("graph", f"it grew from {size[0]:,} to {graph.version:,} ops")
+            size[0] = graph.version
+        if not site.trains and site.visits < 3:  # A monitored session's first run only initialises.
+            site.trains = _reaches_gradients(graph, fetches)
+
+    def _dataset(self, call: patching.Call) -> Any:
+        result = call.proceed()
+        self._note_stage(call.receiver)
+        return result
+
+    @never_fails
+    def _note_stage(self, dataset: Any) -> None:
+        stack = sampler.user_stack()
+        if not stack or self.recorder.busy is not None:
+            return
+        self._made_at.keep(dataset, stack[0])
+        self.note_pipeline(dataset)
+
+    @never_fails
+    def note_pipeline(self, dataset: Any) -> None:
+        stages: list[tuple[str, sampler.Position | None]] = []
+        pending = [dataset]
+        while pending and len(stages) < _MOST_PIPELINES:
+            stage = pending.pop()
+            stages.append((private.dataset_stage(stage), self._made_at.get(stage)))
+            with contextlib.suppress(AttributeError):  # A stage that is still being made.
+                pending += reversed(private.dataset_inputs(stage))
+        with self.recorder.lock:
+            pipelines = self.recorder.pipelines
+            pipelines.pop(tuple(stages[1:]), None)
+            pipelines.pop(tuple(stages), None)
+            pipelines[tuple(stages)] = None
+            if len(pipelines) > _MOST_PIPELINES:
+                del pipelines[next(iter(pipelines))]
+
+    def _iterate(self, call: patching.Call) -> Any:
+        iterator = call.proceed()
+        if self.recorder.busy is None and self.tf.executing_eagerly():
+            self._note_iterator(call.receiver, iterator)
+        return iterator
+
+    @never_fails
+    def _note_iterator(self, dataset: Any, iterator: Any) -> None:
+        self.note_pipeline(dataset)
+        if (length := int(dataset.cardinality())) > 0:
+            self.lengths.keep(iterator, length)
+
+
+def _reaches_gradients(graph: Any, fetches: Any) -> bool:
+    pending = []
+    for fetch in graphs.leaves(fetches):
+        with contextlib.suppress(TypeError, ValueError, KeyError):
+            element = graph.as_graph_element(fetch)
+            pending.append(getattr(element, "op", element))
+    seen = set(pending)
+    while pending:
+        op = pending.pop()
+        if _GRADIENT.search(op.name):
+            return True
+        fresh = {*op.control_inputs, *(tensor.op for tensor in op.inputs)} - seen
+        seen |= fresh
+        pending += fresh
+    return False

@@ -1,0 +1,229 @@
+"""Follows `fit`, `evaluate` and `predict` through their callback lists, without adding a callback."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .. import patching, private
+from ..protocol.recording import Part
+from .calls import Calls
+from .ledger import Loop
+from .recorder import Site, never_fails
+
+_BATCH_HOOKS = [f"on_{mode}_batch_{edge}" for mode in ("train", "test", "predict") for edge in ("begin", "end")]
+_OTHER_HOOKS = [f"on_{what}_{edge}" for what in ("train", "test", "predict", "epoch") for edge in ("begin", "end")]
+
+
+@dataclass
+class Running:
+    """A call of `fit`, `evaluate` or `predict`."""
+
+    site: Site
+    model: Any
+    callbacks: Any = None
+    epochs: Loop | None = None
+    batches: Loop | None = None
+    first_epoch: int = 0
+    batch: int = 0
+    in_hook: bool = False
+    has_ended: bool = False
+    cut: bool = False
+    stops_after_batch: bool = False
+
+    @property
+    def warming(self) -> bool:
+        """Only the batches and epochs of a site's first call repeat, and not the first of those."""
+        return not self.site.visits or (self.has_ended and self.site.starts == 1)
+
+
+class KerasLoops:
+    def __init__(self, calls: Calls) -> None:
+        self.recorder = calls.recorder
+        self.running: list[Running] = []
+        self.after_iteration: Callable[[Running, Loop], None] = lambda running, loop: None
+        self._calls = calls
+
+    def install(self, keras: Any) -> None:
+        classes = [keras.Model]
+        with contextlib.suppress(ImportError):
+            classes.append(private.graph_mode_model(keras))
+        for model in classes:
+            for api in ("fit", "evaluate", "predict"):
+                patching.replace(model, api, functools.partial(self._loop, api))
+            for api in ("train_on_batch", "test_on_batch", "predict_on_batch"):
+                patching.replace(model, api, functools.partial(self._one_batch, api))
+        patching.replace(keras.Model, "__call__", functools.partial(self._forward, keras.Model))
+        others = (getattr(keras.optimizers, name, None) for name in ("legacy", "experimental"))
+        for optimizers in (keras.optimizers, *([] if hasattr(keras, "ops") else filter(None, others))):
+            for name in ("apply_gradients", "apply", "minimize"):
+                if hasattr(optimizers.Optimizer, name):
+                    patching.replace(optimizers.Optimizer, name, functools.partial(self._calls.training, "update"))
+        callback_list = keras.callbacks.CallbackList
+        for name in (*_BATCH_HOOKS, *_OTHER_HOOKS):
+            patching.replace(callback_list, name, functools.partial(self._hook, name))
+        if not hasattr(keras, "ops"):
+            patching.replace(callback_list, private.GRAPH_MODE_BATCH_HOOK, self._graph_mode_hook)
+            patching.replace(private.data_handler(keras), "steps", self._steps)
+
+    def _steps(self, call: patching.Call) -> Any:
+        """Keras 2 has no `stop_evaluating`."""
+        running = self._innermost()
+        steps = call.proceed()
+        return steps if running is None else itertools.takewhile(lambda _: not running.stops_after_batch, steps)
+
+    def _forward(self, model_class: type, call: patching.Call) -> Any:
+        if not isinstance(call.receiver, model_class):
+            return call.proceed()
+        site = self.recorder.busy
+        if site is not None and not site.visits:
+            self._calls.note_layers(call.receiver)
+        return self._calls.timed("layer", "", call.proceed, eager=True)
+
+    def _one_batch(self, api: str, call: patching.Call) -> Any:
+        eager = self._is_eager(call.receiver)
+        return self._calls.timed(api, "", call.proceed, eager=eager, trains=api == "train_on_batch")
+
+    def _is_eager(self, model: Any) -> bool:
+        with contextlib.suppress(Exception):  # Keras will say what is wrong with the model.
+            return bool(model.run_eagerly or self._calls.tf.config.functions_run_eagerly())
+        return False
+
+    def _loop(self, api: str, call: patching.Call) -> Any:
+        running = self._begin(api, call)
+        if running is None:
+            return call.proceed()
+        try:
+            return call.proceed()
+        except BaseException:
+            running.cut = True
+            raise
+        finally:
+            self._end(running)
+
+    def _innermost(self) -> Running | None:
+        """The Keras call that this thread is in, unless it is in one of that call's callbacks or batches."""
+        if not self.running or threading.get_ident() != self.recorder.thread or self.running[-1].in_hook:
+            return None
+        return self.running[-1]
+
+    @never_fails
+    def _begin(self, api: str, call: patching.Call) -> Running | None:
+        recorder, outer = self.recorder, self._innermost()
+        if outer is not None and outer.site.api == "fit" and api == "evaluate" and call.receiver is outer.model:
+            site = recorder.site("validation", "", outer.site.stack)
+            recorder.close(warming=outer.warming)
+            self._end_batches(outer)
+        elif recorder.is_free() and (site := recorder.site(api, "")):
+            recorder.enter(site, is_new=not site.starts)
+        else:
+            return None
+        if site is None:
+            return None
+        if not site.starts:
+            self._calls.note_layers(call.receiver)
+            if isinstance(call["x"], self._calls.tf.data.Dataset):
+                self._calls.note_pipeline(call["x"])
+        site.starts += 1
+        site.trains, site.eager = api == "fit", self._is_eager(call.receiver)
+        running = Running(site, call.receiver, first_epoch=call["initial_epoch"] or 0)
+        self.running.append(running)
+        recorder.busy = site
+        recorder.switch(site, "setup", warming=running.warming)
+        return running
+
+    @never_fails
+    def _end(self, running: Running) -> None:
+        recorder, site = self.recorder, running.site
+        running.has_ended = True
+        recorder.close(warming=running.warming)
+        self._end_batches(running)
+        if running.epochs is not None:
+            recorder.end_loop(running.epochs, cut=running.cut and running.epochs.iterations != running.epochs.planned)
+        self.running.pop()
+        if site.starts == 1:
+            self._calls.note_devices()
+        if self.running:
+            recorder.busy = self.running[-1].site
+            recorder.switch(recorder.busy, "epoch")
+        else:
+            recorder.leave(site)
+            recorder.after_call(site)
+
+    def _end_batches(self, running: Running) -> None:
+        loop, running.batches = running.batches, None
+        if loop is not None:
+            cut = running.cut and loop.iterations != loop.planned
+            self.recorder.read_to_the_end |= running.site.api == "fit" and not cut
+            self.recorder.end_loop(loop, cut=cut)
+
+    def _graph_mode_hook(self, call: patching.Call) -> Any:
+        return self._hook(f"on_{call['mode']}_batch_{call['hook']}", call)
+
+    def _hook(self, name: str, call: patching.Call) -> Any:
+        running = self._innermost()
+        if running is None or not self._before_hook(running, name, call):
+            return call.proceed()
+        running.in_hook = True
+        try:
+            return call.proceed()
+        finally:
+            running.in_hook = False
+            self._after_hook(running, name)
+
+    @never_fails
+    def _before_hook(self, running: Running, name: str, call: patching.Call) -> bool:
+        recorder, site = self.recorder, running.site
+        if running.callbacks is None:
+            running.callbacks = call.receiver
+            self._name_hooks(call.receiver)
+        if name.endswith("_batch_end"):
+            if running.batches is None:
+                return False
+            running.batch = max(int(call["batch"]) + 1 - running.batches.iterations, 1)
+            recorder.end_call(site, running.batch)
+            recorder.switch(site, "callbacks")
+            return True
+        recorder.switch(site, "callbacks", warming=running.warming)
+        place = site.stack[0] if site.stack else None
+        params = getattr(call.receiver, "params", None) or {}
+        if not name.endswith("_batch_begin"):
+            self._end_batches(running)
+        elif running.batches is None:
+            steps = params.get("steps") or (params.get("samples") and -(-params["samples"] // params["batch_size"]))
+            running.batches = recorder.begin_loop((site.index, "batch"), place, "batch", _known(steps))
+        if name == "on_epoch_begin" and running.epochs is None and site.api == "fit":
+            epochs = _known((params.get("epochs") or 0) - running.first_epoch)
+            running.epochs = recorder.begin_loop((site.index, "epoch"), place, "epoch", epochs)
+        running.has_ended = name in ("on_train_end", "on_predict_end") or (name == "on_test_end" and site.api != "fit")
+        return True
+
+    @never_fails
+    def _after_hook(self, running: Running, name: str) -> None:
+        recorder, site = self.recorder, running.site
+        ends_batch = name.endswith("_batch_end")
+        following: Part = "loop" if ends_batch else "epoch" if "epoch" in name else "setup"
+        recorder.switch(site, following, warming=running.warming or (ends_batch and site.visits == 1))
+        loop = running.batches if ends_batch else running.epochs if name == "on_epoch_end" else None
+        if name.endswith("_batch_begin"):
+            recorder.begin_call(site)
+        elif loop is not None:
+            recorder.end_iteration(loop, running.batch if ends_batch else 1)
+            self.after_iteration(running, loop)
+
+    def _name_hooks(self, callback_list: Any) -> None:
+        hooks = self.recorder.sampler.callback_hooks
+        for callback in callback_list.callbacks:
+            for name in (*_BATCH_HOOKS, *_OTHER_HOOKS, "on_batch_begin", "on_batch_end"):
+                method = getattr(callback, name, None)
+                if hasattr(method, "__code__") and not method.__qualname__.startswith("Callback."):  # type: ignore[union-attr]
+                    hooks[method.__code__] = f"{type(callback).__name__}.{name}"  # type: ignore[union-attr]
+
+
+def _known(length: object) -> int | None:
+    return int(length) if isinstance(length, (int, float)) and 0 < length < float("inf") else None

@@ -1,0 +1,124 @@
+"""Reads a trace by TensorFlow's profiler: the wait for input, the `tf.data` stages, and the ops of each layer."""
+
+from __future__ import annotations
+
+import bisect
+import collections
+import re
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from ..protocol.recording import OpTimes, Part
+
+MARK = "tflint-perf"
+"""An event of ours, made at a known moment, which ties the trace's clock to the recorder's."""
+
+Segment = tuple[float, float, int, Part]
+"""A start and an end in seconds since the mark, and the call site and part that this time belongs to."""
+_Span = tuple[float, float]
+
+_WAIT = re.compile(r"Iterator(GetNext|GetNextAsOptional)Op::DoCompute|\S+:QueueDequeue\w*$")
+_COMPILE = re.compile(r"\w+Compiler::(RunBackend|RunHloPasses|Compile)\b")
+_KERNEL = re.compile(r"KernelAndDevice(Func|Op)::Run")
+_OP = re.compile(r"([\w./>-]+):(\w+)$")
+_PYTHON_OPS = ("PyFunc", "EagerPyFunc", "PyFuncStateless")
+_NOT_ARITHMETIC = re.compile(r"Iterator|MultiDeviceIterator|(Stateful)?PartitionedCall|(Stateless)?(While|If)$")
+_WRAPPER_SCOPE = re.compile(r"(gradient_tape|gradients|(Stateful)?PartitionedCall|replica|while|body|cond|)(_\d+)?$")
+_OPTIMIZER_SCOPE = re.compile(r"(adam\w*|sgd|rmsprop|ada(grad|delta|factor)|nadam|ftrl|lion|lamb)(_\d+)?$", re.I)
+_SUFFIX = re.compile(r"_\d+$")
+_MOST_NAMES = 200
+
+
+def read(space: Any, segments: Sequence[Segment], layers: Collection[str], into: dict[Any, OpTimes]) -> None:
+    """Adds an `XSpace` to the times kept for each site and part."""
+    plane = next(plane for plane in space.planes if plane.name == "/host:CPU")
+    names = {key: (each.name.partition("#")[0], each.display_name) for key, each in plane.event_metadata.items()}
+    kinds = {key: _kind_of(name, layers) for key, (name, _) in names.items()}
+    spans: dict[tuple[str, str], list[_Span]] = collections.defaultdict(list)
+    for line in plane.lines:
+        in_pipeline = line.name.startswith("tf_data")
+        origin = line.timestamp_ns / 1e9
+        for event in line.events:
+            kind = kinds[event.metadata_id]
+            if kind and not (in_pipeline and kind[0] in ("layers", "python_ops", "kernels")):
+                start = origin + event.offset_ps / 1e12
+                spans[kind].append((start, start + event.duration_ps / 1e12))
+    zero = spans.pop(("mark", ""))[0][0]
+    spans["kernels", ""] = _without_dispatch(spans["kernels", ""])
+
+    for start, end, site, part in segments:
+        into.setdefault((site, part), OpTimes(site, part)).seconds += end - start
+    ends = [segment[1] for segment in segments]
+    stages: dict[Any, dict[str, float]] = collections.defaultdict(lambda: collections.defaultdict(float))
+    for (field, name), found in spans.items():
+        for start, end in found if field == "layers" else _union(found):
+            for key, seconds in _overlaps(start - zero, end - zero, segments, ends):
+                times = into[key]
+                if field == "stages":
+                    stages[key][name] += seconds
+                elif field != "layers":
+                    setattr(times, field, getattr(times, field) + seconds)
+                elif name in times.layers or len(times.layers) < _MOST_NAMES:
+                    times.layers[name] = times.layers.get(name, 0.0) + seconds
+    for key, totals in stages.items():
+        for path, seconds in totals.items():
+            upstream = sum(spent for other, spent in totals.items() if other.rpartition("::")[0] == path)
+            into[key].stages[path] = into[key].stages.get(path, 0.0) + max(seconds - upstream, 0.0)
+
+
+def _kind_of(event: str, layers: Collection[str]) -> tuple[str, str] | None:
+    """The field of `OpTimes` that an event counts towards, and its name there."""
+    if event == MARK:
+        return "mark", ""
+    if event.startswith("Iterator::"):
+        # What follows an index is the pipeline inside an `interleave` or `flat_map`, or one input of a `zip`.
+        return "stages", re.sub(r"\[\d+\]", "", event.removeprefix("Iterator::"))
+    for pattern, field in ((_WAIT, "waiting"), (_COMPILE, "compiling"), (_KERNEL, "kernels")):
+        if pattern.match(event):
+            return field, ""
+    op = _OP.match(event)
+    if op is None or _NOT_ARITHMETIC.match(op[2]):
+        return None
+    return ("python_ops", "") if op[2] in _PYTHON_OPS else ("layers", layer_of(op[1], op[2], layers))
+
+
+def layer_of(op: str, op_type: str, layers: Collection[str]) -> str:
+    """The innermost layer in an op's name, or else the op's type."""
+    scopes = [scope for scope in op.split("/")[:-1] if not _WRAPPER_SCOPE.match(scope)]
+    if scopes and _OPTIMIZER_SCOPE.match(scopes[0]):
+        return "the optimizer"
+    # Some releases of Keras 3 open each scope twice, so that `dense` appears as `dense_1`.
+    doubled = bool(scopes) and scopes[0] not in layers and _SUFFIX.sub("", scopes[0]) in layers
+    for scope in reversed(scopes):
+        stripped = _SUFFIX.sub("", scope)
+        for name in (stripped, scope) if doubled else (scope, stripped):
+            if name in layers:
+                return f"`{name}`"
+    if op_type.startswith(("__inference", "_Xla", "Xla")):
+        return "code that XLA compiled"
+    return f"{re.sub(r'^_(MklNative|Mkl)?(Fused)?', '', op_type)} ops"
+
+
+def _without_dispatch(kernels: list[_Span]) -> list[_Span]:
+    """Even a trivial op takes a fixed time to launch, which tracing removes. The quickest ops show how long."""
+    durations = sorted(end - start for start, end in kernels)
+    launch = min(durations[len(durations) // 2], 50e-6) if durations else 0.0
+    return [(start + launch, end) for start, end in kernels if end - start > launch]
+
+
+def _union(spans: list[_Span]) -> list[_Span]:
+    merged: list[_Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def _overlaps(start: float, end: float, segments: Sequence[Segment], ends: list[float]) -> Iterator[tuple[Any, float]]:
+    for index in range(bisect.bisect_right(ends, start), len(segments)):
+        begin, finish, site, part = segments[index]
+        if begin >= end:
+            break
+        yield (site, part), min(end, finish) - max(start, begin)

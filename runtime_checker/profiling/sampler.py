@@ -1,0 +1,180 @@
+"""A thread that looks at the Python stacks a hundred times a second."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import random
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+from .. import private, sites
+from ..protocol.recording import Activity
+
+Position = tuple[str, int, str]
+"""A frame's file name, line and function."""
+
+_PERIOD = 0.01
+_SWITCH_INTERVAL = 0.0002
+"""The sampler needs the GIL. At Python's usual 5 ms it would nearly always get it during the next TensorFlow op."""
+_DEEPEST = 12
+_MOST_SAMPLES = 5000
+_CHECKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_FRAMEWORKS = {"tensorflow", "keras", "tf_keras", "tensorflow_probability", "tensorflow_addons", "sonnet"}
+_PRECEDENCE: tuple[Activity, ...] = ("saving", "pipeline", "tracing", "input", "graph", "read")
+
+
+class Sample(NamedTuple):
+    activity: Activity
+    stack: tuple[Position, ...]
+    detail: str
+    loader: tuple[Position, ...] | None
+
+
+class _Roles(dict[CodeType, str]):
+    """What each function is: the "user"'s, our "own", a "wrapper", a sign of an activity, or plain "library" code."""
+
+    def __missing__(self, code: CodeType) -> str:
+        if len(self) > 10 * _MOST_SAMPLES:
+            self.clear()  # Each trace of a function generates new code.
+        role = self[code] = _role_of(code.co_filename, code.co_name)
+        return role
+
+
+def _role_of(filename: str, function: str) -> str:
+    if filename.startswith(_CHECKER):
+        passes_on = filename.endswith("patching.py") or f"{os.sep}guard{os.sep}" in filename
+        return "wrapper" if passes_on else "own"
+    if "__autograph_generated" not in filename and sites.user_path(filename):
+        return "user"
+    path = filename.replace(os.sep, "/")
+    for part, functions, activity in private.ACTIVITIES:
+        if part in path and (functions is None or function in functions):
+            return activity
+    if function == "__next__" or (function == "__getitem__" and "keras/" in path):
+        return "input"
+    return "wrapper" if any(part in path for part in private.WRAPPER_FILES) else "library"
+
+
+_roles = _Roles()
+
+
+def user_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        if _roles[frame.f_code] == "user":
+            yield frame
+        frame = frame.f_back
+
+
+def _named(frame: FrameType) -> Position:
+    return frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno, frame.f_code.co_name
+
+
+def user_stack() -> tuple[Position, ...]:
+    """The caller's, innermost first."""
+    return tuple([_named(frame) for frame in user_frames(sys._getframe(1))][:_DEEPEST])
+
+
+class Sampler:
+    def __init__(self, watched: Callable[[], int], deliver: Callable[[Sample, float], None]) -> None:
+        self.callback_hooks: dict[CodeType, str] = {}
+        self.model_runners: set[tuple[str, str]] = set()
+        """The files and names of functions that run a model. A generator among them is no loader."""
+        self._watched, self._deliver = watched, deliver
+        self._known: set[Sample] = set()
+        self._stopping = threading.Event()
+        self._usual_interval = self._interval = sys.getswitchinterval()
+        self._thread: threading.Thread | None = None
+
+    def start(self, tick: Callable[[], None], fail: Callable[[Exception], None]) -> None:
+        self._thread = threading.Thread(target=self._run, args=(tick, fail), daemon=True, name="tflint-perf sampler")
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread is not None and self._thread is not threading.current_thread():
+            self._thread.join(5)
+
+    def _run(self, tick: Callable[[], None], fail: Callable[[Exception], None]) -> None:
+        jitter = random.Random(0)  # So as not to keep time with the program, nor to draw from its generator.
+        last = time.perf_counter()
+        contended_until = 0.0
+        try:
+            while not self._stopping.wait(_PERIOD * jitter.uniform(0.5, 1.5)):
+                now = time.perf_counter()
+                sample = self._look()
+                if sample is not None:
+                    self._deliver(sample, now - last)
+                    contended_until = now + 1 if sample.loader is not None else contended_until
+                # Quick switching would slow Python threads of the program's own that compete for the GIL.
+                self._switch_every(self._usual_interval if now < contended_until else _SWITCH_INTERVAL)
+                tick()
+                last = now
+        except Exception as error:
+            fail(error)
+        finally:
+            self._switch_every(self._usual_interval)
+
+    def _switch_every(self, seconds: float) -> None:
+        # An interval that the program has set in the meantime stays.
+        if seconds != self._interval and abs(sys.getswitchinterval() - self._interval) < 2e-6:
+            self._interval = seconds
+            sys.setswitchinterval(seconds + 1e-7)  # It is rounded down to microseconds.
+
+    def _look(self) -> Sample | None:
+        frames = sys._current_frames()
+        del frames[threading.get_ident()]  # It would hold itself, and so the program's frames, until a collection.
+        watched = frames.pop(self._watched(), None)
+        if watched is None:
+            return None
+        sample = self._describe(watched)
+        if sample.loader is None:
+            others = (self._describe(frame).loader for frame in frames.values())
+            loaders = [loader for loader in others if loader is not None]
+            sample = sample._replace(loader=max(loaders, key=len, default=None))
+        if len(self._known) < _MOST_SAMPLES:
+            self._known.add(sample)
+        elif sample not in self._known:
+            sample = Sample(sample.activity, sample.stack[:1], "", sample.loader and sample.loader[:1])
+        return sample
+
+    def _describe(self, innermost: FrameType) -> Sample:
+        stack: list[Position] = []
+        roles: set[str] = set()
+        loader = callee = None
+        hook = ""
+        passed_on = False
+        frame: FrameType | None = innermost
+        while frame is not None:
+            code = frame.f_code
+            role = _roles[code]
+            hook = self.callback_hooks.get(code, hook)
+            if role == "user":
+                stack.append(_named(frame))
+                if _yields_input(code) and (code.co_filename, code.co_name) not in self.model_runners:
+                    roles.add("input")
+            elif role == "loader":
+                loader, callee, stack, roles = (*(loader or ()), *stack)[:_DEEPEST], None, [], set()
+            elif role == "own":
+                if not (stack or passed_on or loader is not None):
+                    return Sample("own", (), "", None)
+            elif role == "wrapper":
+                passed_on = passed_on or code.co_filename.startswith(_CHECKER)
+            else:
+                roles.add(role)
+                callee = callee if stack else frame
+            frame = frame.f_back
+        package = str(callee.f_globals.get("__name__", "")).partition(".")[0] if callee else ""
+        otherwise: Activity = "tensorflow" if package in _FRAMEWORKS else "python"
+        activity = next((each for each in _PRECEDENCE if each in roles), otherwise)
+        detail = hook or (f"{package}.{callee.f_code.co_name}" if callee else "")
+        return Sample(activity, tuple(stack[:_DEEPEST]), detail, loader)
+
+
+def _yields_input(code: CodeType) -> bool:
+    is_generator = code.co_flags & inspect.CO_GENERATOR and code.co_name != "<genexpr>"
+    return bool(is_generator) or code.co_name in ("__getitem__", "__next__")
