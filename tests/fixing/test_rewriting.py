@@ -7,7 +7,7 @@ import pytest
 
 from tflint_perf.rewriting import arguments, blocks, edits, imports, layout, motion, names
 from tflint_perf.rule_api.diagnosis import NoFix
-from tflint_perf.source.document import load_document
+from tflint_perf.source.loading import load_document
 from tflint_perf.source.tree import SourceTree
 
 

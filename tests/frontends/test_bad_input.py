@@ -5,7 +5,7 @@ import pytest
 from processes import json_findings, run_module
 from sample_projects import FIT_LOOP, write
 
-from tflint_perf.source.document import MAX_SCRIPT_SIZE
+from tflint_perf.source.loading import MAX_SCRIPT_SIZE
 
 HARMLESS = {
     "bom": codecs.BOM_UTF8 + b"#\n" + FIT_LOOP.encode(),

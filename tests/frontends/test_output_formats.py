@@ -9,7 +9,7 @@ from sarif_pydantic import Sarif
 from tflint_perf.core.findings import Finding, Fix, TrailStep
 from tflint_perf.reporting import formats, text
 from tflint_perf.reporting.terminal import Style
-from tflint_perf.source.document import load_document
+from tflint_perf.source.loading import load_document
 
 ODD_NAME = "a,b:c %0A\n::error::\x1b[2J\u202e.py"
 

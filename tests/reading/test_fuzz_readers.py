@@ -14,7 +14,8 @@ from sample_projects import FIT_LOOP, MARKDOWN, notebook
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.findings import Edit, Finding
 from tflint_perf.settings import Config
-from tflint_perf.source.document import UnreadableSource, load_document
+from tflint_perf.source.document import UnreadableSource
+from tflint_perf.source.loading import load_document
 from tflint_perf.source.suppression import is_suppressed
 
 SCRIPT, NOTEBOOK = Path("/a.py"), Path("/a.ipynb")

@@ -6,7 +6,8 @@ import pytest
 from sample_projects import MARKDOWN, notebook
 
 from tflint_perf.core.findings import Edit
-from tflint_perf.source.document import UnreadableSource, load_document
+from tflint_perf.source.document import UnreadableSource
+from tflint_perf.source.loading import load_document
 
 PATH = Path("/project/train.ipynb")
 
@@ -44,6 +45,11 @@ def replacing(document, old, new):
         "pip install -q x\ncd ..\nm.fit(x)",
         "a = (1\n% 2)\nb = '''\n!text\n'''; m.fit(x)",
         'log("steps = %d", n)\nm.fit(x)',
+        "%%wandb\nm.fit(x)",
+        "%%pyinstrument --interval 0.01\nm.fit(x)",
+        ">>> for a in b:\n...     m.fit(x)\n...\nc = 1",
+        "In [3]: if a:\n   ...:     m.fit(x)",
+        "if a:\n    %env A=1\nm.fit(x)",
         "await thing()\r\nm.fit(x)",
     ],
 )
@@ -55,7 +61,9 @@ def test_code_keeps_its_line_and_column_among_magics(cell, as_list):
     assert document.line_text(3, number) == line
 
 
-@pytest.mark.parametrize("cell", ["%%bash\nm.fit(x)", "%%writefile notes.txt\nm.fit(x)", "!echo m.fit(x)"])
+@pytest.mark.parametrize(
+    "cell", ["%%bash\nm.fit(x)", "%%writefile notes.txt\nm.fit(x)", "!echo m.fit(x)", "%%graph\nA -> B"]
+)
 def test_other_languages_are_not_python(cell):
     document = load(cell)
     assert (fit_calls(document), document.problems) == ([], ())

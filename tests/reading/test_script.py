@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from tflint_perf.core.findings import Edit
-from tflint_perf.source.document import MAX_SCRIPT_SIZE, CannotRewrite, UnreadableSource, load_document
+from tflint_perf.source.document import CannotRewrite, UnreadableSource
+from tflint_perf.source.loading import MAX_SCRIPT_SIZE, load_document
 
 PATH = Path("/project/train.py")
 

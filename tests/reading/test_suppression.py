@@ -4,7 +4,7 @@ import pytest
 from sample_projects import notebook
 
 from tflint_perf.core.findings import Finding
-from tflint_perf.source.document import load_document
+from tflint_perf.source.loading import load_document
 from tflint_perf.source.suppression import is_suppressed, suppressing_edit
 
 PATH = Path("/project/train.py")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from tflint_perf.core.findings import Edit
 from tflint_perf.engine import Engine
-from tflint_perf.source.document import CannotRewrite, Document, UnreadableSource, load_document
+from tflint_perf.source.document import CannotRewrite, Document, UnreadableSource
+from tflint_perf.source.loading import load_document
 
 
 def rewrite_all(engine: Engine, edits: Sequence[Edit]) -> dict[Path, bytes]:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tflint_perf.project.scan import Import, Segment, for_matching, imports_in, outline, words_in
-from tflint_perf.source.document import MAX_NOTEBOOK_SIZE, MAX_SCRIPT_SIZE, Document, UnreadableSource, load_document
+from tflint_perf.source.document import Document, UnreadableSource
 from tflint_perf.source.lexing import python_accepts, without_prose
+from tflint_perf.source.loading import MAX_NOTEBOOK_SIZE, MAX_SCRIPT_SIZE, load_document
 
 _TEST_NAME = re.compile(r"test_.*|.*_tests?|tests?|conftest")
 _TEST_CONTENT = re.compile(
@@ -92,7 +93,9 @@ class SourceFile:
 
     @cached_property
     def bare_code(self) -> str:
-        return "" if self.load_error else without_prose(self.document.code)
+        code = "" if self.load_error else without_prose(self.document.code)
+        # Python counts indentation afresh after a form feed.
+        return re.sub(r"(?m)^[ \t\f]*\f", "", code) if "\f" in code else code
 
     @property
     def imports(self) -> list[Import]:

@@ -12,9 +12,6 @@ from typing import NamedTuple
 
 from tflint_perf.core.findings import Edit
 
-MAX_SCRIPT_SIZE = 5 * 2**20
-MAX_NOTEBOOK_SIZE = 256 * 2**20
-
 
 class UnreadableSource(Exception):
     """The file cannot be turned into text. `line` and `column` count from 1."""
@@ -54,7 +51,9 @@ class Document(abc.ABC):
     """The Python to analyse: LF line ends, and columns as in the user's text."""
     problems: tuple[Problem, ...] = ()
     magics: Sequence[str] = ()
-    """A notebook's lines that start with `!` or `%`."""
+    """The IPython commands: lines that start with `!` or `%`."""
+    needs_ipython: bool = False
+    """Python cannot run the file as it is, but it can run `code`."""
     skip_reason: str | None = None
     """Why there is no code although the file is sound, as in a notebook in another language."""
 
@@ -113,18 +112,3 @@ class Document(abc.ABC):
                 raise CannotRewrite("the edits overlap or lie outside the file")
             reached = edit.end
         return ordered
-
-
-def load_document(path: Path, content: bytes | str) -> Document:
-    """Reads a file's bytes, or an editor's decoded buffer. Raises `UnreadableSource`."""
-    is_notebook = path.suffix.lower() == ".ipynb"
-    limit = MAX_NOTEBOOK_SIZE if is_notebook else MAX_SCRIPT_SIZE
-    if len(content) > limit:
-        raise UnreadableSource(f"the file is larger than the limit of {limit // 2**20} MiB")
-    if is_notebook:
-        from tflint_perf.source.notebook import Notebook
-
-        return Notebook(path, content)
-    from tflint_perf.source.script import Script
-
-    return Script(path, content)

@@ -17,12 +17,11 @@ from tflint_perf.core.findings import Edit
 from tflint_perf.source.decoding import BOM, LINE_END, decode, line_end_near, normalise
 from tflint_perf.source.document import CannotRewrite, Document, Problem, UnreadableSource
 from tflint_perf.source.lexing import explained, is_python_2, parse_with_python, python_accepts
-from tflint_perf.source.magics import MaskedCell, mask
+from tflint_perf.source.magics import MAGIC_IN_THE_WAY, MaskedCell, commands_in, mask
 from tflint_perf.source.notebook_json import replace_sources, source_line_offset
 from tflint_perf.source.script import Script
 
 _NOT_A_NOTEBOOK = "the JSON is not a Jupyter notebook"
-_MAGIC_IN_THE_WAY = "the edit would change a line that holds an IPython magic"
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,8 @@ class _Cell:
 
 
 class Notebook(Document):
+    needs_ipython = True
+
     def __init__(self, path: Path, content: bytes | str) -> None:
         self.path = path
         self._content = content
@@ -56,8 +57,7 @@ class Notebook(Document):
             self._cells[number] = _Cell(number, source, lines, python, len(code) + 1)
             code += _with_opening(python)
         self.code = "".join(f"{line}\n" for line in code)
-        every_line = (line.lstrip() for cell in self._cells.values() for line in cell.lines)
-        self.magics = [line for line in every_line if line.startswith(("!", "%"))]
+        self.magics = [command for cell in self._cells.values() for command in commands_in(cell.lines)]
 
     @cached_property
     def text(self) -> str:  # type: ignore[override]
@@ -73,6 +73,8 @@ class Notebook(Document):
         fault = _syntax_fault(code)
         if fault is None:
             return python
+        if python.has_unknown_magic:
+            return MaskedCell.blank(len(lines))
         line = min(max(fault.line - 1, 1), len(lines))
         # The parser counted the line of our own that opens the cell.
         cause = re.sub(r"(?<= line )\d+", lambda counted: str(int(counted[0]) - 1), fault.cause)
@@ -136,12 +138,8 @@ class Notebook(Document):
             raise CannotRewrite("the edit would span more than one notebook cell")
         if first < cell.python.header or cell.python.header == count:
             raise CannotRewrite("the edit would displace a `%%` magic, or enter a cell that was not analysed")
-        # An edit that ends where a line starts leaves that line alone, provided that it still starts a line.
-        spares_last = end_column == 0 and (edit.text.endswith("\n") or (not edit.text and column == 0))
-        if not cell.python.masked.isdisjoint(range(first, last if spares_last else last + 1)):
-            raise CannotRewrite(_MAGIC_IN_THE_WAY)
-        if inserts_lines and first - 1 in cell.python.masked and cell.lines[first - 1].endswith("\\"):
-            raise CannotRewrite(_MAGIC_IN_THE_WAY)
+        if cell.python.is_disturbed(cell.lines, (first, column), (last, end_column), edit.text):
+            raise CannotRewrite(MAGIC_IN_THE_WAY)
         whole = len(_terminated(cell.source))
         start = whole if first == count else cell.source_offset(first, column)
         return cell, start, whole if last == count else cell.source_offset(last, end_column), edit.text

@@ -1,15 +1,23 @@
-"""A plain Python file."""
+"""A Python file. One that was exported from a notebook may still hold IPython's `!` and `%` lines."""
 
 from __future__ import annotations
 
 import codecs
 import functools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from tflint_perf.core.findings import Edit
 from tflint_perf.source.decoding import BOM, declared_encoding, decode, normalise
 from tflint_perf.source.document import CannotRewrite, Document, UnreadableSource
+from tflint_perf.source.lexing import python_accepts
+from tflint_perf.source.magics import MAGIC_IN_THE_WAY, MaskedCell, commands_in, mask_script
+
+# Spares most files the closer look. It starts with a literal, which makes the search fast.
+_MAY_NEED_IPYTHON = re.compile(r"\n(?:[ \t]*(?:!(?!=)|%%?[A-Za-z])|(?:pip3?|conda|cd|ls) |[\w.]+(?:\?+\n| *= *[!%]))")
+_COLAB_COMMENTED_OUT = "# Commented out IPython magic"
+_COMMENTED_MAGIC = re.compile(r"^# +(%[a-z].*)", re.MULTILINE)
 
 
 class Script(Document):
@@ -22,7 +30,24 @@ class Script(Document):
             raise UnreadableSource("the file is binary (it holds a NUL byte)")
         else:
             self.text = content.removeprefix(BOM)
-        self.code = normalise(self.text)
+        self.code = self._written = normalise(self.text)
+        self._python = self._without_ipython()
+        if self._python:
+            self.code, self.needs_ipython = "\n".join(self._python.lines), True
+            self.magics = list(commands_in(self._lines))
+        if _COLAB_COMMENTED_OUT in self._written:
+            self.magics = [*self.magics, *_COMMENTED_MAGIC.findall(self._written)]
+
+    def _without_ipython(self) -> MaskedCell | None:
+        """None if the file is plain Python."""
+        if not _MAY_NEED_IPYTHON.search(f"\n{self._written}"):
+            return None
+        python = mask_script(self._lines, automagics=True)
+        if not python.masked or python_accepts(self._written):
+            return None
+        # `ls -l` is Python too, so a line without its `%` is hidden only where nothing less will do.
+        least = mask_script(self._lines)
+        return least if python_accepts("\n".join(least.lines)) else python
 
     def locate(self, line: int) -> tuple[None, int]:
         return None, line
@@ -35,7 +60,7 @@ class Script(Document):
 
     @functools.cached_property
     def _lines(self) -> list[str]:
-        return self.code.split("\n")
+        return self._written.split("\n")
 
     def rewrite(self, edits: Sequence[Edit]) -> bytes:
         # Bytes are spliced, not text: some codecs have two spellings of one character.
@@ -45,7 +70,10 @@ class Script(Document):
         pieces, expected = [original[: len(original) - len(body)]], []
         byte_at = offset_at = 0
         for edit in self._in_order(edits):
-            line_end = _line_end(lines, self.position(edit.start)[0])
+            start, end = self.position(edit.start), self.position(edit.end)
+            if self._python and self._python.is_disturbed(self._lines, start, end, edit.text):
+                raise CannotRewrite(MAGIC_IN_THE_WAY)
+            line_end = _line_end(lines, start[0])
             pieces += [body[byte_at : self._byte_offset(lines, edit.start, encoding)]]
             pieces += [_encode(edit.text, encoding).replace(b"\n", line_end)]
             expected += [self.code[offset_at : edit.start], edit.text]

@@ -15,7 +15,7 @@ from tflint_perf.core.findings import Finding
 from tflint_perf.engine.places import Documents, file_line, naming_cell
 from tflint_perf.frontends.lsp.buffers import Buffer, OpenFile
 from tflint_perf.source.decoding import BOM, line_end_near
-from tflint_perf.source.document import load_document
+from tflint_perf.source.loading import load_document
 
 SOURCE = "tflint-perf"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
