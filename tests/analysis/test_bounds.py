@@ -3,6 +3,8 @@
 import pytest
 from fixture_programs import check, write_project
 
+pytestmark = pytest.mark.timeout(120)
+
 HEAD = "import tensorflow as tf\nmodel = tf.keras.Sequential()\nfor _ in range(99):\n    model.fit(1)\n"
 
 

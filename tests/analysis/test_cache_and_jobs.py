@@ -124,5 +124,7 @@ def test_a_dead_worker_costs_no_finding(project, tmp_path, monkeypatch):
 
     (project / "again.py").write_text(TRAIN.format("MirroredStrategy"))
     monkeypatch.setattr(workers, "_start_worker", die)
-    assert places(check(project, jobs=2), project) == TABLE
+    report = check(project, jobs=2)
+    assert places(report, project) == TABLE
+    assert "a worker process died" in report.notes[0]
     assert (tmp_path / "died").exists()

@@ -36,6 +36,8 @@ class Checker:
         self._scans, self._entries = self._cache.load() if self._cache else ({}, {})
         self._unsaved = False
         self._trees: TreeCache | None = None
+        self.notes: set[str] = set()
+        """About the run itself, so they are not cached."""
 
     def use(
         self, paths: Sequence[Path], open_file: Callable[[Path], SourceFile], buffers: Mapping[Path, bytes | str]
@@ -77,7 +79,9 @@ class Checker:
 
             self._trees = self._trees or TreeCache()
             analyser = Analyser(self.project, self._gate, self._config, self._trees, self._rules)
-            for done, (root, result) in enumerate(run_all(analyser, starts, self._buffers, self._jobs), start=1):
+            for done, (root, result) in enumerate(
+                run_all(analyser, starts, self._buffers, self._jobs, self.notes.add), start=1
+            ):
                 self._remember(root, starts[root], result)
                 if progress:
                     progress(done, len(starts))

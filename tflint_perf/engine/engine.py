@@ -80,6 +80,7 @@ class Engine:
             with collection_paused():
                 found, results = self._checker(key).check(paths, follow_trails=follow_trails, progress=self._progress)
             findings.update(dict.fromkeys(found))
+            notes |= self._checker(key).notes
             skipped = {path: self._file(path).summary.skip_reason for path in paths}
             notes |= {f"{display_path(path)}: skipped, because {why}" for path, why in skipped.items() if why}
             notes |= {f"{display_path(path)}:{line}: {text}" for result in results for path, line, text in result.notes}

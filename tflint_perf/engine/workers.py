@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
-import signal
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.engine import root as root_analysis
-from tflint_perf.engine.memory import claim_process
 from tflint_perf.engine.results import RootResult
 from tflint_perf.engine.sources import ProjectSources, TreeCache
 from tflint_perf.project.files import SourceFile
@@ -46,13 +43,17 @@ class Analyser(NamedTuple):
 
 
 def run_all(
-    analyser: Analyser, starts: Mapping[Path, Plan], buffers: Mapping[Path, bytes | str], jobs: int
+    analyser: Analyser,
+    starts: Mapping[Path, Plan],
+    buffers: Mapping[Path, bytes | str],
+    jobs: int,
+    note: Callable[[str], None],
 ) -> Iterator[tuple[Path, RootResult]]:
     """Results as they come. `jobs` 0 leaves the number of processes to the size of the task."""
     left = dict(sorted(starts.items()))
     workers = min(jobs, len(left)) if jobs else min(_cores(), len(left) // _ROOTS_PER_WORKER)
     if workers > 1:
-        for root, result in _in_workers(analyser, dict(left), buffers, workers):
+        for root, result in _in_workers(analyser, dict(left), buffers, workers, note):
             del left[root]
             yield root, result
     # Also whatever a dead worker left undone.
@@ -65,22 +66,22 @@ def _cores() -> int:
 
 
 def _in_workers(
-    analyser: Analyser, starts: dict[Path, Plan], buffers: Mapping[Path, bytes | str], workers: int
+    analyser: Analyser,
+    starts: dict[Path, Plan],
+    buffers: Mapping[Path, bytes | str],
+    workers: int,
+    note: Callable[[str], None],
 ) -> Iterator[tuple[Path, RootResult]]:
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+    from tflint_perf.engine.pool import run_in_pool  # multiprocessing is slow to import.
 
     project, tasks = analyser.project, list(starts.items())
     setup = (project.root, project.paths, dict(buffers), analyser.config, {rule.code for rule in analyser.rules})
     size = min(_BATCH, max(len(tasks) // workers, 1))
-    with contextlib.suppress(BrokenExecutor, OSError, NotImplementedError):
-        pool = ProcessPoolExecutor(workers, initializer=_start_worker, initargs=setup)
-        try:
-            # Neighbouring files import the same modules, so a batch shares its parsing.
-            batches = [pool.submit(_analyse_batch, tasks[i : i + size]) for i in range(0, len(tasks), size)]
-            for batch in as_completed(batches):
-                yield from batch.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    # Neighbouring files import the same modules, so a batch shares its parsing.
+    batches = [tasks[i : i + size] for i in range(0, len(tasks), size)]
+    prepare = functools.partial(_start_worker, *setup)
+    for results in run_in_pool(_analyse_batch, batches, workers=workers, prepare=prepare, note=note):
+        yield from results
 
 
 _worker: list[Analyser] = []
@@ -89,8 +90,6 @@ _worker: list[Analyser] = []
 def _start_worker(
     root: Path, paths: list[Path], buffers: dict[Path, bytes | str], config: Config, codes: set[str]
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    claim_process()
     project = Project(root, paths, functools.cache(lambda path: SourceFile(path, buffers.get(path))))
     rules = [rule for rule in all_rules() if rule.code in codes]
     _worker[:] = [Analyser(project, Gate(project, rules), config, TreeCache(), rules)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from dataclasses import dataclass
 from typing import TextIO
@@ -54,6 +55,17 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode("ascii") for each in text)
+
+
+def write_source(content: bytes, stream: TextIO) -> None:
+    """Writes users' code: byte for byte to a file or a pipe, and with its control characters escaped to a terminal."""
+    stream.flush()
+    if stream.isatty():
+        text = content.decode("utf-8", "backslashreplace").replace("\r\n", "\n")
+        stream.write(re.sub(r"[^\t\n]+", lambda piece: printable(piece[0]), text))
+    else:
+        stream.buffer.write(content)
+    stream.flush()
 
 
 def display_width(text: str) -> int:

@@ -20,7 +20,7 @@ from tflint_perf.frontends.cli import inputs, options
 from tflint_perf.frontends.cli.messages import print_error, print_notes, print_warning
 from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.reporting import fix_summary, formats
-from tflint_perf.reporting.terminal import Style
+from tflint_perf.reporting.terminal import Style, write_source
 from tflint_perf.reporting.text import counted
 
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
     plan = _plan(args, engine, files, buffers)
     print_notes([*skip_notes(engine, inputs.named_paths(args)), *plan.found.notes])
     if buffers and not args.diff:
-        sys.stdout.buffer.write(plan.changes[0].after if plan.changes else next(iter(buffers.values())))
+        write_source(plan.changes[0].after if plan.changes else next(iter(buffers.values())), sys.stdout)
         return _report(args, engine, plan, sys.stderr, buffers)
     return _deliver(args, engine, files, plan, buffers)
 
@@ -106,9 +106,7 @@ def _reject_bad_combinations(args: argparse.Namespace) -> None:
 
 
 def _print_patch(changes: Sequence[Change]) -> None:
-    sys.stdout.flush()
-    sys.stdout.buffer.write(render_patch(changes))
-    sys.stdout.buffer.flush()
+    write_source(render_patch(changes), sys.stdout)
     if (folder := patch_folder(changes)) != Path(os.path.realpath(os.curdir)):
         print_notes([f"apply the patch in {display_path(folder)}"])
 

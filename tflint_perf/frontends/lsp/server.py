@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +37,8 @@ class Server(LanguageServer):
     def __init__(self, options: Options) -> None:
         super().__init__(SOURCE, VERSION, notebook_document_sync=_NOTEBOOKS)
         self.options = options
+        self.is_shut_down = False
+        self.exit_status = 0
         self._worker = ThreadPoolExecutor(max_workers=1)
         self._scheduled: asyncio.Task[None] | None = None
         self._with_diagnostics: set[str] = set()
@@ -88,8 +91,10 @@ def serve(options: Options) -> int:
     async def code_action(params: types.CodeActionParams) -> list[types.CodeAction]:
         return await server.in_worker(server.session.code_actions, server.buffers.snapshot(), params) or []
 
-    server.start_io()
-    return 0
+    # pygls closes the stream that it is given, and `sys.stdout` must outlive the server.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+        server.start_io(stdout=stdout)
+    return server.exit_status
 
 
 def _handle_lifecycle(server: Server) -> None:
@@ -109,6 +114,14 @@ def _handle_lifecycle(server: Server) -> None:
             watchers = types.DidChangeWatchedFilesRegistrationOptions(list(map(types.FileSystemWatcher, _WATCHED)))
             registration = types.Registration(SOURCE, types.WORKSPACE_DID_CHANGE_WATCHED_FILES, watchers)
             server.client_register_capability(types.RegistrationParams([registration]))
+
+    @server.feature(types.SHUTDOWN)
+    def shutdown(params: None) -> None:
+        server.is_shut_down = True
+
+    @server.feature(types.EXIT)
+    def leave(params: None) -> None:
+        server.exit_status = 0 if server.is_shut_down else 1  # As the protocol asks.
 
 
 def _handle_documents(server: Server) -> None:
