@@ -55,9 +55,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, strategies, switches
-from tflint_perf.analysis.context import Tracer, many_passes
-from tflint_perf.analysis.events import ApplyGradients, HostOp
-from tflint_perf.analysis.objects import Kind
+from tflint_perf.analysis.domain.context import Tracer, many_iterations
+from tflint_perf.analysis.domain.events import ApplyGradients, HostOp
+from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, call_steps, strategy_steps
 from tflint_perf.rule_api.rule import Rule, Words
@@ -93,7 +93,7 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
 def _is_in_a_repeated_step(op: HostOp) -> bool:
     if op.context.tracer is Tracer.DATASET or keras_objects.open_managers(op.context, Kind.ESTIMATOR):
         return False
-    return op.context.tracer is Tracer.KERAS or many_passes(op.context.repeating_loops())
+    return op.context.tracer is Tracer.KERAS or many_iterations(op.context.repeating_loops())
 
 
 def _delivers_results(program: Program, op: HostOp) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflint_perf.analysis.events import EstimatorSpec, HostOp
+from tflint_perf.analysis.domain.events import EstimatorSpec, HostOp
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix

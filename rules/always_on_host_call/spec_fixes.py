@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from tflint_perf.analysis.events import EstimatorSpec
-from tflint_perf.analysis.objects import Instance
+from tflint_perf.analysis.domain.events import EstimatorSpec
+from tflint_perf.analysis.domain.objects import Instance
+from tflint_perf.analysis.domain.values import whole_number
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import whole_number
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, imports, layout, names, widths
 from tflint_perf.rewriting.edits import make_fix
@@ -64,7 +64,7 @@ def put_behind_switch(spec: EstimatorSpec) -> Fix | NoFix:
     edits: list[Edit] = []
     if _sees_estimator_params(tree, call):
         key = layout.quote(tree, _PARAMETER)
-        switch, setting = f"params.get({key})", f"`params[{key}]`"
+        switch, configurable = f"params.get({key})", f"`params[{key}]`"
     else:
         is_defined = re.search(rf"^{re.escape(_CONSTANT_COMMENT)}\n{_CONSTANT} = ", tree.code, re.MULTILINE)
         switch = _CONSTANT if is_defined else names.unused_name(tree, _CONSTANT)

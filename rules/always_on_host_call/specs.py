@@ -7,10 +7,20 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, switches
-from tflint_perf.analysis.events import EstimatorSpec
-from tflint_perf.analysis.objects import Function, Instance, Kind, instances, underlying
+from tflint_perf.analysis.domain.events import EstimatorSpec
+from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
+from tflint_perf.analysis.domain.values import (
+    NONE,
+    Condition,
+    External,
+    ListValue,
+    PathCondition,
+    Unknown,
+    Value,
+    exclusive,
+    provenance,
+)
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import NONE, Condition, External, Guard, Items, Unknown, Value, exclusive, lineage
 from tflint_perf.rule_api.diagnosis import Diagnosis, Step, Switched, call_steps
 
 EVERY_N_STEPS = "experimental_host_call_every_n_steps"
@@ -51,7 +61,7 @@ def tpu_configs(program: Program, spec: EstimatorSpec) -> list[Instance]:
     return own_tpu_configs(spec) or [config for config in program.created(Kind.CONFIG) if config.api == "TPUConfig"]
 
 
-def _while_training(spec: EstimatorSpec) -> Iterator[tuple[Value, Guard]]:
+def _while_training(spec: EstimatorSpec) -> Iterator[tuple[Value, PathCondition]]:
     """What `host_call` may be on the paths where the spec has a training op."""
     if isinstance(spec.mode, External) and not spec.mode.name.endswith("TRAIN"):
         return
@@ -66,7 +76,7 @@ def _is_a_host_call(value: Value) -> bool:
     if isinstance(value, Unknown) and value.made is not None:
         callee = value.operands[0]
         return bool(_HELPER_NAME.search(f"{getattr(callee, 'name', '')} {value.name}"))
-    return isinstance(value, Items)
+    return isinstance(value, ListValue)
 
 
 def _is_thinned(program: Program, spec: EstimatorSpec) -> bool:
@@ -74,7 +84,7 @@ def _is_thinned(program: Program, spec: EstimatorSpec) -> bool:
     return any(every is not None and every.key != (int, 1) for every in settings)
 
 
-def _a_switch_turns_off(on: list[Guard], off: list[Guard]) -> bool:
+def _a_switch_turns_off(on: list[PathCondition], off: list[PathCondition]) -> bool:
     """Whether some setting of the switches rules out every host call and still allows training without one."""
     tests = list({test for guard in on for test, _ in guard if switches.is_switch(test)})
     if len(tests) > _MOST_SWITCHES:
@@ -87,6 +97,6 @@ def _a_switch_turns_off(on: list[Guard], off: list[Guard]) -> bool:
 
 
 def _trail(spec: EstimatorSpec, host_call: Value) -> list[Step]:
-    callables = (found for part in lineage(host_call, limit=3) for found in underlying(part))
+    callables = (found for part in provenance(host_call, limit=3) for found in underlying(part))
     steps: list[Step] = [(f.site, "this runs on the host") for f in callables if isinstance(f, Function)][:1]
     return [*steps, *call_steps(spec.context)]

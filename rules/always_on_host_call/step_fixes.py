@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import libcst as cst
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.context import Tracer
-from tflint_perf.analysis.events import ApplyGradients, HostOp
-from tflint_perf.analysis.objects import Kind
+from tflint_perf.analysis.domain.context import Tracer
+from tflint_perf.analysis.domain.events import ApplyGradients, HostOp
+from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.values import whole_number
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import whole_number
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, imports, layout, names
 from tflint_perf.rewriting.edits import make_fix, replace, surround

@@ -32,10 +32,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis.events import Created
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.events import Created
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Const
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule, Words
 

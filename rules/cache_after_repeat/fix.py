@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.objects import Function, Instance, underlying
+from tflint_perf.analysis.domain.objects import Function, Instance, underlying
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, chains, edits, names, traced_code

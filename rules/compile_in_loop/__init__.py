@@ -1,12 +1,12 @@
-"""One Keras model is compiled again, in the same way, on every pass of a loop.
+"""One Keras model is compiled again, in the same way, on every iteration of a loop.
 
 ## What it does
 
-Reports `compile` on a model that outlives the loop, where each pass then trains it for a batch or one epoch.
+Reports `compile` on a model that outlives the loop, where each iteration then trains it for a batch or one epoch.
 
-It is quiet where the model is built or reloaded on each pass, where the loss, the optimizer's settings or the layers'
-`trainable` change between stages, and for loops of a few passes. Toggling `trainable` and recompiling for every batch,
-as some GANs do, is reported.
+It is quiet where the model is built or reloaded on each iteration, where the loss, the optimizer's settings or the
+layers' `trainable` change between stages, and for loops of a few iterations. Toggling `trainable` and recompiling for
+every batch, as some GANs do, is reported.
 
 ## Why it matters
 
@@ -32,19 +32,19 @@ for x, y in batches:
 ## Fix
 
 `compile` moves above the loop, with any optimizer that the loop makes just for it. This is safe where one optimizer
-object serves every pass. With a string or a new optimizer it is unsafe: the optimizer's state is no longer reset, so
-the weights differ. There is no fix where the loop changes `trainable`, or is in a caller.
+object serves every iteration. With a string or a new optimizer it is unsafe: the optimizer's state is no longer reset,
+so the weights differ. There is no fix where the loop changes `trainable`, or is in a caller.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis.context import Loop, many_passes
-from tflint_perf.analysis.events import Compile, Fit, ModelUse, TrainableSet, TrainOnBatch
-from tflint_perf.analysis.objects import Instance, Table
+from tflint_perf.analysis.domain.context import Loop, many_iterations
+from tflint_perf.analysis.domain.events import Compile, Fit, ModelUse, TrainableSet, TrainOnBatch
+from tflint_perf.analysis.domain.objects import DictValue, Instance
+from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, ValueKind, whole_number
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Flavour, Items, Unknown, Value, whole_number
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -52,7 +52,7 @@ from tflint_perf.rule_api.rule import Rule, Words
 def check(program: Program) -> Iterator[Diagnosis]:
     for compiled in program.of(Compile):
         loops = recompiling_loops(program, compiled)
-        if not many_passes(loops) or compiled.context.tracer or loops[-1].tests_before(compiled.context):
+        if not many_iterations(loops) or compiled.context.tracer or loops[-1].tests_before(compiled.context):
             continue
         loop = loops[-1]
         uses = [use for use in program.of(ModelUse) if use.model is compiled.model and loop in use.context.loops]
@@ -65,30 +65,28 @@ def check(program: Program) -> Iterator[Diagnosis]:
             advice = "Compile it once, before the loop."
             if toggles:
                 advice = "Compile once before the loop, with one model for each setting of `trainable`."
-            message = (
-                f"The same model is compiled on every pass, so its training step is traced again each time. {advice}"
-            )
+            message = f"The same model is compiled on every iteration, so its training step is traced again each time. {advice}"
             yield Diagnosis(compiled.call, message, loop_steps(loop, compiled.context), [compiled])
 
 
 def recompiling_loops(program: Program, compiled: Compile) -> list[Loop]:
-    """The loops whose passes all compile one model with equal arguments."""
+    """The loops whose iterations all compile one model with equal arguments."""
     loops = program.training_loops(compiled)
     changes = loops and any(_differs(value, loops[-1]) for value in compiled.call.values)
     return [] if changes else loops
 
 
 def _differs(value: Value, loop: Loop, depth: int = 5) -> bool:
-    """An object that each pass makes anew from the same arguments is not a different setting."""
-    if loop not in value.varies or not depth:
-        return loop in value.varies
+    """An object that each iteration makes anew from the same arguments is not a different setting."""
+    if loop not in value.varies_with or not depth:
+        return loop in value.varies_with
     if isinstance(value, Instance):
         return any(_differs(argument, loop, depth - 1) for argument in value.origin.values)
-    if isinstance(value, Items | Table):
+    if isinstance(value, ListValue | DictValue):
         return any(
-            _differs(item, loop, depth - 1) for item in (value.items if isinstance(value, Items) else value.values)
+            _differs(item, loop, depth - 1) for item in (value.items if isinstance(value, ListValue) else value.values)
         )
-    if isinstance(value, Unknown) and value.made and value.flavour is Flavour.TENSOR:
+    if isinstance(value, Unknown) and value.made and value.value_kind is ValueKind.TENSOR:
         return any(_differs(operand, loop, depth - 1) for operand in value.operands)
     return True
 

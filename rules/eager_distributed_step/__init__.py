@@ -50,11 +50,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import many_passes
-from tflint_perf.analysis.events import StrategyRun
-from tflint_perf.analysis.objects import Traced, underlying
+from tflint_perf.analysis.domain.context import many_iterations
+from tflint_perf.analysis.domain.events import StrategyRun
+from tflint_perf.analysis.domain.objects import Traced, underlying
+from tflint_perf.analysis.domain.values import Unknown
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Unknown
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps, strategy_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -62,7 +62,7 @@ from tflint_perf.rule_api.rule import Rule, Words
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
     for run in program.of(StrategyRun):
         loops = run.context.repeating_loops()
-        if not _is_eager(run) or not many_passes(loops) or not _runs_replicas_in_threads(run):
+        if not _is_eager(run) or not many_iterations(loops) or not _runs_replicas_in_threads(run):
             continue
         if program.in_graph_mode(run.site) or (run.activations and not any(step.returns for step in run.activations)):
             continue
@@ -70,8 +70,9 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
             yield Switched(run.call)
             continue
         message = (
-            f"This step runs eagerly under {strategies.name_of(run.strategy)} on every pass of a loop, so the replicas "
-            "take turns in Python instead of running in parallel. Trace the step, or its caller, with `tf.function`."
+            f"This step runs eagerly under {strategies.name_of(run.strategy)} on every iteration of a loop, so the "
+            "replicas take turns in Python instead of running in parallel. Trace the step, or its caller, with "
+            "`tf.function`."
         )
         yield Diagnosis(run.call, message, [*loop_steps(loops[-1], run.context), *strategy_steps(run.strategy)], [run])
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Activation
-from tflint_perf.analysis.events import ApplyGradients, StrategyRun
-from tflint_perf.analysis.objects import Function
+from tflint_perf.analysis.domain.context import Activation
+from tflint_perf.analysis.domain.events import ApplyGradients, StrategyRun
+from tflint_perf.analysis.domain.objects import Function
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, hoisting, imports, layout, names, tracing

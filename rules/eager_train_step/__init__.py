@@ -2,11 +2,11 @@
 
 ## What it does
 
-Reports `apply_gradients`, `apply` or `minimize` where a loop reaches it with new gradients on each pass and no
+Reports `apply_gradients`, `apply` or `minimize` where a loop reaches it with new gradients on each iteration and no
 `tf.function` on the way. That includes gradients that are computed in a traced function and applied outside it.
 
 It is quiet for a `train_step` that `fit` or a framework traces, where a debug flag decides whether the step is traced,
-for loops of a few passes, for a few dozen steps on weights made for them, and under a distribution strategy, where
+for loops of a few iterations, for a few dozen steps on weights made for them, and under a distribution strategy, where
 TFP003 speaks.
 
 ## Why it matters
@@ -49,16 +49,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, strategies, switches
-from tflint_perf.analysis.context import Loop, many_passes, total_passes
-from tflint_perf.analysis.events import ApplyGradients
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.context import Loop, many_iterations, total_trip_count
+from tflint_perf.analysis.domain.events import ApplyGradients
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.values import provenance
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import lineage
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
 _STEPS_THAT_REPAY_A_TRACE = 30
-"""Weights that each pass of an outer loop makes anew need a new trace too."""
+"""Weights that each iteration of an outer loop makes anew need a new trace too."""
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -66,30 +66,30 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
         if update.by_keras or update.context.tracer:
             continue
         loops = step_loops(update)
-        if not many_passes(loops) or program.in_graph_mode(update.site) or _is_distributed(program, update):
+        if not many_iterations(loops) or program.in_graph_mode(update.site) or _is_distributed(program, update):
             continue
-        if len(loops) < len(_update_loops(update)) and total_passes(loops) < _STEPS_THAT_REPAY_A_TRACE:
+        if len(loops) < len(_update_loops(update)) and total_trip_count(loops) < _STEPS_THAT_REPAY_A_TRACE:
             continue
         if program.is_traced_on_another_branch(update) or switches.selects_debugging(update.context.branches):
             yield Switched(update.call)
             continue
         message = (
-            "This training step runs eagerly on every pass of a loop, dispatching each op from Python. Put the forward "
-            "pass, the gradient and the update in a function decorated with `tf.function`, and keep NumPy work, Python "
-            "state and the making of layers outside it."
+            "This training step runs eagerly on every iteration of a loop, dispatching each op from Python. Put the "
+            "forward pass, the gradient and the update in a function decorated with `tf.function`, and keep NumPy "
+            "work, Python state and the making of layers outside it."
         )
         if any(gradients.context.tracer for gradients in _gradients(update)):
             message = (
-                "The gradients come from a `tf.function`, but this update runs eagerly on every pass of a loop, with "
-                "several ops for each variable. Move it into a traced function too."
+                "The gradients come from a `tf.function`, but this update runs eagerly on every iteration of a loop, "
+                "with several ops for each variable. Move it into a traced function too."
             )
         yield Diagnosis(update.call, message, loop_steps(loops[-1], update.context), [update])
 
 
 def step_loops(update: ApplyGradients) -> list[Loop]:
-    """The loops in which one optimizer gets the gradients of a new tape, for the same weights, on each pass."""
+    """The loops in which one optimizer gets the gradients of a new tape, for the same weights, on each iteration."""
     owners = [owner for found in _gradients(update) for owner in keras_objects.differentiated(found) or ()]
-    return [loop for loop in _update_loops(update) if not owners or any(loop not in one.varies for one in owners)]
+    return [loop for loop in _update_loops(update) if not owners or any(loop not in one.varies_with for one in owners)]
 
 
 def _update_loops(update: ApplyGradients) -> list[Loop]:
@@ -97,12 +97,12 @@ def _update_loops(update: ApplyGradients) -> list[Loop]:
     return [
         loop
         for loop in update.context.repeating_loops()
-        if any(loop in tape.varies for tape in tapes) and loop.keeps(update.optimizer, update.context)
+        if any(loop in tape.varies_with for tape in tapes) and loop.is_invariant(update.optimizer, update.context)
     ]
 
 
 def _gradients(update: ApplyGradients) -> list[Instance]:
-    return [found for part in lineage(update.gradients, limit=60) for found in instances(part, Kind.GRADIENTS)]
+    return [found for part in provenance(update.gradients, limit=60) for found in instances(part, Kind.GRADIENTS)]
 
 
 def _is_distributed(program: Program, update: ApplyGradients) -> bool:

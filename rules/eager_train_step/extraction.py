@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Loop
-from tflint_perf.analysis.events import ApplyGradients, TrainableSet
+from tflint_perf.analysis.domain.context import Loop
+from tflint_perf.analysis.domain.events import ApplyGradients, TrainableSet
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, edits, hoisting, imports, layout, motion, names, traced_code
@@ -22,12 +22,12 @@ _TENSOR_ATTRIBUTES = ("shape", "get_shape", "dtype", "ndim")
 def extract(program: Program, updates: list[ApplyGradients]) -> Fix | NoFix:
     tree, call = site = updates[0].site
     scope = blocks.enclosing_scope(tree, call)
-    passes = [loop for update in updates for loop in step_loops(update)]
-    own = [loop for loop in passes if loop.site.tree is tree and blocks.enclosing_scope(*loop.site) is scope]
+    trip_count = [loop for update in updates for loop in step_loops(update)]
+    own = [loop for loop in trip_count if loop.site.tree is tree and blocks.enclosing_scope(*loop.site) is scope]
     loop, region = hoisting.outermost_loop(site, own), _region(program, tree, call)
     if isinstance(loop, NoFix) or not region or not isinstance(blocks.owner(tree, region[0]), cst.For | cst.While):
         return NoFix("the tape and the update are not side by side in the loop's body; make a function of them first")
-    if len(own) < len(passes):
+    if len(own) < len(trip_count):
         return NoFix("the step's loop is in a function that is itself called in a loop; make the step a function first")
     inputs = [
         name
@@ -35,7 +35,7 @@ def extract(program: Program, updates: list[ApplyGradients]) -> Fix | NoFix:
         if name in names.bound(tree, loop) and not motion.is_local_to(tree, name, region)
     ]
     outputs = sorted(name for name in names.bound(tree, *region) if motion.is_read_outside(tree, name, region))
-    if reason := next(_obstacles(program, tree, loop, region, passes, inputs, outputs), None):
+    if reason := next(_obstacles(program, tree, loop, region, trip_count, inputs, outputs), None):
         return NoFix(f"the step cannot be traced as it is: it {reason}")
 
     name, decorator = names.unused_name(tree, "train_step"), imports.spell(tree, loop, "tf.function")
@@ -86,7 +86,7 @@ def _obstacles(
     tree: SourceTree,
     loop: cst.CSTNode,
     region: Sequence[cst.CSTNode],
-    passes: list[Loop],
+    trip_count: list[Loop],
     inputs: list[str],
     outputs: list[str],
 ) -> Iterator[str]:
@@ -100,10 +100,10 @@ def _obstacles(
     if in_class_body or any(blocks.jumps_out(tree, statement) for statement in region):
         yield "cannot become a function"
     for name in (name for name in inputs if name in _counters(tree, loop) or name in names.bound(tree, *region)):
-        yield f"reads `{name}`, a Python value that changes on every pass"
+        yield f"reads `{name}`, a Python value that changes on every iteration"
     for owner, _, attribute in sorted(path.partition(".") for path in names.paths_read(tree, *region)):
         if owner in inputs and attribute and not attribute.startswith(_TENSOR_ATTRIBUTES):
-            yield f"reads `{owner}.{attribute}` from an object that changes on every pass; pass its tensors instead"
+            yield f"reads `{owner}.{attribute}` from an object that changes on every iteration; pass its tensors instead"
     tapes = names.bound(tree, *(part for part in parts if isinstance(part, cst.WithItem)))
     if shared := tapes.intersection(outputs):
         yield f"leaves `{min(shared)}` for later code to use"
@@ -115,7 +115,7 @@ def _obstacles(
         own = names.local_to(tree, blocks.enclosing_scope(tree, helper[0]))
         if changed := (names.read(tree, *helper) - own) & names.bound(tree, loop):
             yield f"reaches code that reads `{min(changed)}`, which the loop changes"
-    if any(set(passes) & set(toggle.context.loops) for toggle in program.of(TrainableSet)):
+    if any(set(trip_count) & set(toggle.context.loops) for toggle in program.of(TrainableSet)):
         yield "would not notice that `trainable` changes"
 
 

@@ -1,14 +1,14 @@
-"""One Keras model is fitted again on every pass of a loop.
+"""One Keras model is fitted again on every iteration of a loop.
 
 ## What it does
 
 Reports `fit` or `fit_generator` on a model that outlives the loop around the call, wherever that loop is: once per
 batch or environment step, once per data file, or one epoch at a time (also when spelled with `initial_epoch`).
 
-It is quiet for a fresh or different model on each pass, a model whose weights are reloaded on each pass, other
-libraries' `fit`, retries, cross-validation folds, models that train an epoch each in turn, and staged training: up to
-four passes, or calls of many epochs each (more than one on the same data, more than four on new data). Without a
-strategy it is also quiet after `disable_eager_execution()`, which removes most of the cost.
+It is quiet for a fresh or different model on each iteration, a model whose weights are reloaded on each iteration,
+other libraries' `fit`, retries, cross-validation folds, models that train an epoch each in turn, and staged training:
+up to four iterations, or calls of many epochs each (more than one on the same data, more than four on new data).
+Without a strategy it is also quiet after `disable_eager_execution()`, which removes most of the cost.
 
 ## Why it matters
 
@@ -53,11 +53,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import Loop, Scope, Tracer, many_passes
-from tflint_perf.analysis.events import Fit
-from tflint_perf.analysis.objects import Kind, instances
+from tflint_perf.analysis.domain.context import Loop, Scope, Tracer, many_iterations
+from tflint_perf.analysis.domain.events import Fit
+from tflint_perf.analysis.domain.objects import Kind, instances
+from tflint_perf.analysis.domain.values import Unknown, Value, whole_number
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Unknown, Value, whole_number
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -73,7 +73,7 @@ _FIXED_COST = "Each call has a fixed set-up cost, which matters when calls are s
 def check(program: Program) -> Iterator[Diagnosis]:
     for fit in program.of(Fit):
         loops = program.training_loops(fit)
-        if not many_passes(loops) or fit.context.tracer in (Tracer.FUNCTION, Tracer.DATASET):
+        if not many_iterations(loops) or fit.context.tracer in (Tracer.FUNCTION, Tracer.DATASET):
             continue
         shape = shape_of(fit, loops[-1])
         scope = strategy_scope(fit)
@@ -93,7 +93,7 @@ def strategy_scope(fit: Fit) -> Scope | None:
 
 def shape_of(fit: Fit, loop: Loop) -> Shape:
     """What each call is given: the same data again, a large new piece, or a batch."""
-    if fit.initial_epoch is not None or fit.data is None or loop not in fit.data.varies:
+    if fit.initial_epoch is not None or fit.data is None or loop not in fit.data.varies_with:
         return "epoch"
     is_large = _LARGE_PIECES.search(loop.names) or _WHOLE_EPOCH_KEYWORDS & fit.call.keywords.keys()
     return "file" if is_large or instances(fit.data, Kind.DATASET) else "batch"

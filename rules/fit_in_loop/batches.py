@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
-from tflint_perf.analysis.events import Fit
-from tflint_perf.analysis.objects import Kind, instances
+from tflint_perf.analysis.domain.events import Fit
+from tflint_perf.analysis.domain.objects import Kind, instances
+from tflint_perf.analysis.domain.values import ListValue, Unknown
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Items, Unknown
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, layout, motion, names
 from tflint_perf.rule_api.diagnosis import NoFix
@@ -54,7 +54,7 @@ def train_on_batch(program: Program, fits: list[Fit], call: cst.Call) -> Fix | N
 
 def _is_a_stream(fit: Fit) -> bool:
     options = fit.data.possible() if fit.data else []
-    generators = any(isinstance(option, Items) and option.kind == "generator" for option in options)
+    generators = any(isinstance(option, ListValue) and option.kind == "generator" for option in options)
     iterators = any(isinstance(option, Unknown) and option.op == "iter" for option in options)
     return generators or iterators or bool(instances(fit.data, Kind.DATASET)) or bool(instances(fit.data, Kind.PLAIN))
 

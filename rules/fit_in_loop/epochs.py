@@ -9,10 +9,10 @@ from typing import NamedTuple
 import libcst as cst
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.events import Compile, Fit, TrainableSet, TrainOnBatch
+from tflint_perf.analysis.domain.events import Compile, Fit, TrainableSet, TrainOnBatch
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import ListValue, Value, ValueKind, is_none
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Flavour, Items, Value, is_none
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, layout, motion, names
 from tflint_perf.rule_api.diagnosis import NoFix
@@ -43,7 +43,7 @@ def merge(program: Program, fits: list[Fit], call: cst.Call) -> Fix | NoFix:
         return NoFix("the loop is not a plain `for` over a `range`, so the number of epochs is not known")
     body: Sequence[cst.CSTNode] = loop.body.body
     if line is None or line not in body or loop.orelse:
-        return NoFix("`fit` is not a statement of its own that runs on every pass")
+        return NoFix("`fit` is not a statement of its own that runs on every iteration")
     places = _Places(3, 5, 11) if fits[0].method == "fit" else _Places(2, 4, 13)
     if reason := _obstacle(program, fits, loop, call, places):
         return NoFix(reason)
@@ -101,23 +101,23 @@ def _is_a_progress_bar(source: cst.BaseExpression) -> bool:
 
 def _obstacle(program: Program, fits: list[Fit], loop: cst.For, call: cst.Call, places: _Places) -> str | None:
     tree, counter = fits[0].site.tree, names.dotted(loop.target)
-    passes = {fit.context.loops[-1] for fit in fits}
+    trip_count = {fit.context.loops[-1] for fit in fits}
     for event in (*program.of(Compile), *program.of(TrainableSet), *program.of(Fit), *program.of(TrainOnBatch)):
-        if event.site != fits[0].site and not passes.isdisjoint(event.context.loops):
+        if event.site != fits[0].site and not trip_count.isdisjoint(event.context.loops):
             if isinstance(event, Compile | TrainableSet):
                 return "the loop compiles or freezes a model between epochs, which a callback cannot do"
             return "the loop trains in more than one call"
     for fit in fits:
-        if fit.data is not None and not fit.data.varies.isdisjoint(program.training_loops(fit)):
+        if fit.data is not None and not fit.data.varies_with.isdisjoint(program.training_loops(fit)):
             return "a loop around the call gives it new data"
-        if fit.context.loops[-1].passes == 1:
-            return "the nearest loop makes only one pass"
+        if fit.context.loops[-1].trip_count == 1:
+            return "the nearest loop makes only one iteration"
     first = arguments.find(call, places.initial_epoch, "initial_epoch")
     if first is not None and names.dotted(first.value) != counter:
         return "`initial_epoch` is not the loop's own counter"
     counting = (first, arguments.find(call, places.epochs, "epochs", "nb_epoch"))
-    steady = [argument.value for argument in call.args if argument not in counting]
-    inputs = names.paths_read(tree, *steady)
+    invariant = [argument.value for argument in call.args if argument not in counting]
+    inputs = names.paths_read(tree, *invariant)
     receiver = names.paths_read(tree, cst.ensure_type(call.func, cst.Attribute).value)
     rebound = names.paths_changed(tree, loop)
     changed = names.overlap(inputs, rebound) | {path for path in receiver if path in rebound}
@@ -165,7 +165,7 @@ def _add_callback(tree: SourceTree, given: cst.BaseExpression, fits: list[Fit], 
         return [edits.insert(tree, edits.extent(tree, given.elements[-1].value)[1], f", {name}")]
     if isinstance(given, cst.List) or names.dotted(given) == "None":
         return [edits.replace(tree, given, f"[{name}]")]
-    if all(isinstance(fit.callbacks, Items) for fit in fits) and names.dotted(given):
+    if all(isinstance(fit.callbacks, ListValue) for fit in fits) and names.dotted(given):
         return edits.surround(tree, given, "[*", f", {name}]")
     return [Edit(tree.path, *edits.extent(tree, given), f"[*({edits.operand(tree, given)} or []), {name}]")]
 
@@ -201,4 +201,4 @@ def _keeps_its_order(fit: Fit) -> bool:
 
 
 def _is_array(data: Value | None) -> bool:
-    return data is not None and flavour_of(data) is Flavour.ARRAY
+    return data is not None and value_kind_of(data) is ValueKind.ARRAY

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from tflint_perf.analysis.events import Fit
+from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments

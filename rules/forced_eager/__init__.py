@@ -36,10 +36,10 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import switches
-from tflint_perf.analysis.context import Context
-from tflint_perf.analysis.events import Compile, EagerForced, Event, RunEagerlySet
+from tflint_perf.analysis.domain.context import Context
+from tflint_perf.analysis.domain.events import Compile, EagerForced, Event, RunEagerlySet
+from tflint_perf.analysis.domain.values import Const, Value
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Const, Value
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
 from tflint_perf.rule_api.rule import Rule, Words
 

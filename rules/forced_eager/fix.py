@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Site
-from tflint_perf.analysis.events import Compile, Event, RunEagerlySet, TracedCall
-from tflint_perf.analysis.objects import Class, Function, Instance, leaves
+from tflint_perf.analysis.domain.context import Site
+from tflint_perf.analysis.domain.events import Compile, Event, RunEagerlySet, TracedCall
+from tflint_perf.analysis.domain.objects import Class, Function, Instance, leaves
+from tflint_perf.analysis.domain.values import Value
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Value
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments, blocks, edits, layout, names, traced_code
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix

@@ -5,13 +5,13 @@
 Reports a call that makes an op inside a training or evaluation loop that also calls `Session.run` or `eval`. Where a
 helper builds several ops, it reports the first.
 
-It is quiet for loops that only build a graph, a new graph on each pass, loops that keep no session open, loops over
-variables that load their weights once, and eager code.
+It is quiet for loops that only build a graph, a new graph on each iteration, loops that keep no session open, loops
+over variables that load their weights once, and eager code.
 
 ## Why it matters
 
-The graph never forgets an op. It grows with every pass, each `run` has to prepare it again, and steps get slower until
-memory runs out. `graph.finalize()` before the loop turns this mistake into an error.
+The graph never forgets an op. It grows with every iteration, each `run` has to prepare it again, and steps get slower
+until memory runs out. `graph.finalize()` before the loop turns this mistake into an error.
 
 ## Example
 
@@ -44,12 +44,12 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.context import Loop, Site, many_passes
-from tflint_perf.analysis.events import GraphOp, GraphReset, SessionRun
-from tflint_perf.analysis.objects import Instance, Kind
+from tflint_perf.analysis.domain.context import Loop, Site, many_iterations
+from tflint_perf.analysis.domain.events import GraphOp, GraphReset, SessionRun
+from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import Unknown, Value, ValueKind, is_none, provenance
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Flavour, Unknown, Value, is_none, lineage
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -66,7 +66,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
     causes: dict[object, Diagnosis] = {}
     for op in program.of(GraphOp) if runs else ():
         loops = [loop for loop in op.context.repeating_loops() if loop in runs and _grows_in(op, loop, runs[loop])]
-        if not many_passes(loops):
+        if not many_iterations(loops):
             continue
         run = runs[loops[-1]][0]
         message = (
@@ -96,7 +96,7 @@ def _runs_by_loop(program: Program) -> dict[Loop, list[SessionRun]]:
 
 def _session_varies(run: SessionRun) -> frozenset[Value]:
     sessions = [run.session] if run.session else keras_objects.open_managers(run.context, Kind.SESSION)
-    return frozenset(loop for session in sessions for loop in session.varies)
+    return frozenset(loop for session in sessions for loop in session.varies_with)
 
 
 def _counts_steps(loop: Loop) -> bool:
@@ -105,8 +105,8 @@ def _counts_steps(loop: Loop) -> bool:
 
 
 def _grows_in(op: GraphOp, loop: Loop, runs: list[SessionRun]) -> bool:
-    new_graph = any(loop in graph.varies for graph in keras_objects.open_managers(op.context, Kind.GRAPH))
-    own_variable = "assign" in op.name and loop in op.call.first("ref").varies
+    new_graph = any(loop in graph.varies_with for graph in keras_objects.open_managers(op.context, Kind.GRAPH))
+    own_variable = "assign" in op.name and loop in op.call.first("ref").varies_with
     in_estimator = keras_objects.open_managers(op.context, Kind.ESTIMATOR)
     shared = (run.context.compatible(op.context) and _may_share_a_graph(op, run.session, loop) for run in runs)
     return not (new_graph or own_variable or in_estimator) and any(shared)
@@ -120,8 +120,8 @@ def _may_share_a_graph(op: GraphOp, session: Instance | None, loop: Loop) -> boo
         return True
     if session in op.context.managers or keras_objects.open_managers(op.context, Kind.GRAPH):
         return True
-    sources = (source for value in op.call.values for source in lineage(value, limit=8))
-    return any(flavour_of(source) is Flavour.TENSOR and _is_older(source, loop) for source in sources)
+    sources = (source for value in op.call.values for source in provenance(value, limit=8))
+    return any(value_kind_of(source) is ValueKind.TENSOR and _is_older(source, loop) for source in sources)
 
 
 def _is_older(value: Value, loop: Loop) -> bool:

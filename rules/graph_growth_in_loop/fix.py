@@ -6,10 +6,10 @@ import re
 
 import libcst as cst
 
-from tflint_perf.analysis.events import GraphOp
+from tflint_perf.analysis.domain.events import GraphOp
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import Const, External, ListValue, Value, ValueKind
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Const, External, Flavour, Items, Value
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, hoisting, layout, names
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
@@ -38,7 +38,7 @@ def _hoist(tree: SourceTree, statement: cst.CSTNode, ops: list[GraphOp]) -> Fix 
     outer = sorted((n for n in nodes if nodes.keys().isdisjoint(tree.ancestors(n))), key=lambda n: tree.span(n).start)
     paths = names.paths_read(tree, *outer)
     changing = hoisting.varying(tree, loop, paths) or hoisting.unbound_above(tree, loop, paths)
-    if changing or any(value.varies & set(op.context.loops) for op in ops for value in op.call.values):
+    if changing or any(value.varies_with & set(op.context.loops) for op in ops for value in op.call.values):
         return NoFix(
             f"{f'`{changing}`' if changing else 'its input'} changes in the loop; feed it through a placeholder"
         )
@@ -73,9 +73,9 @@ def _moved_whole(
 
 def _is_fixed(value: Value) -> bool:
     """A constant, or a part of the graph, which Python code cannot change in place."""
-    if isinstance(value, Items):
+    if isinstance(value, ListValue):
         return value.kind == "tuple" and all(map(_is_fixed, value.items))
-    return isinstance(value, Const | External) or flavour_of(value) is Flavour.TENSOR
+    return isinstance(value, Const | External) or value_kind_of(value) is ValueKind.TENSOR
 
 
 def _load(tree: SourceTree, ops: list[GraphOp]) -> Fix | NoFix | None:
@@ -92,7 +92,7 @@ def _load(tree: SourceTree, ops: list[GraphOp]) -> Fix | NoFix | None:
             is_plain = len(given) == 2 and len(arguments.positional(call)) == len(call.args)
             if not is_plain or not isinstance(tree.parent(run), cst.Expr):
                 return None
-            if any(flavour_of(other.call.args[-1]) is Flavour.TENSOR for other in ops):
+            if any(value_kind_of(other.call.args[-1]) is ValueKind.TENSOR for other in ops):
                 return None
             text = f"{edits.operand(tree, given[0])}.load({edits.source_of(tree, given[1])}, {tree.text(session)})"
             description = "Feed the value with `Variable.load`, which adds no op. It must be a number or an array."

@@ -2,10 +2,10 @@
 
 ## What it does
 
-Reports `iter(dataset)` where each pass of a loop makes an iterator and takes a single element from it.
+Reports `iter(dataset)` where each iteration of a loop makes an iterator and takes a single element from it.
 
-It is quiet where the dataset changes between passes, where the iterator is renewed only when it runs out, and for one
-preview batch per epoch.
+It is quiet where the dataset changes between iterations, where the iterator is renewed only when it runs out, and for
+one preview batch per epoch.
 
 ## Why it matters
 
@@ -32,8 +32,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis.context import Call, Loop, many_passes
-from tflint_perf.analysis.events import Fit, IteratorAdvanced
+from tflint_perf.analysis.domain.context import Call, Loop, many_iterations
+from tflint_perf.analysis.domain.events import Fit, IteratorAdvanced
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
@@ -48,17 +48,22 @@ def check(program: Program) -> Iterator[Diagnosis]:
         if not loops or made.context.tracer or any(use.context.loops != made.context.loops for use in uses):
             continue
         loop = loops[-1]
-        steady = all(loop.keeps(use.dataset, use.context) for use in uses)
-        if steady and many_passes([loop]) and not loop.tests_before(made.context) and not _is_epochs(program, loop):
+        invariant = all(loop.is_invariant(use.dataset, use.context) for use in uses)
+        if (
+            invariant
+            and many_iterations([loop])
+            and not loop.tests_before(made.context)
+            and not _is_epochs(program, loop)
+        ):
             message = (
-                "A new iterator is made on every pass, which restarts the input pipeline and, unless it shuffles, "
+                "A new iterator is made on every iteration, which restarts the input pipeline and, unless it shuffles, "
                 "gives the first batch each time. Make one iterator before the loop."
             )
             yield Diagnosis(made, message, loop_steps(loop, made.context), uses)
 
 
 def _is_epochs(program: Program, loop: Loop) -> bool:
-    """Whether each pass does much more than one step, beside which a new iterator costs nothing."""
+    """Whether each iteration does much more than one step, beside which a new iterator costs nothing."""
     inside = [event for event in program.events if loop in event.context.loops and not event.context.tracer]
     long_work = any(isinstance(event, Fit) or event.context.loops[-1] is not loop for event in inside)
     return long_work or "epoch" in loop.names.replace("per_epoch", "")

@@ -35,8 +35,8 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.events import DatasetMapped
-from tflint_perf.analysis.objects import Kind
+from tflint_perf.analysis.domain.events import DatasetMapped
+from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule, Words

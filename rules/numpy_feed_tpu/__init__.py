@@ -30,12 +30,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import many_passes
-from tflint_perf.analysis.events import Fit
-from tflint_perf.analysis.objects import Table
+from tflint_perf.analysis.domain.context import many_iterations
+from tflint_perf.analysis.domain.events import Fit
+from tflint_perf.analysis.domain.objects import DictValue
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import ListValue, Value, ValueKind
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Flavour, Items, Value
 from tflint_perf.rule_api.diagnosis import Diagnosis, scope_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -43,7 +43,7 @@ from tflint_perf.rule_api.rule import Rule, Words
 def check(program: Program) -> Iterator[Diagnosis]:
     for fit in program.of(Fit):
         scope = next((scope for scope in fit.scopes if strategies.is_tpu(scope.strategy)), None)
-        if scope and fit.data and _holds_arrays(fit.data) and not many_passes(program.training_loops(fit)):
+        if scope and fit.data and _holds_arrays(fit.data) and not many_iterations(program.training_loops(fit)):
             message = (
                 "`fit` is given NumPy arrays under TPUStrategy, so all of the data is sent to the TPU's host before "
                 "training starts. Feed a `tf.data.Dataset` that reads it from files."
@@ -54,12 +54,12 @@ def check(program: Program) -> Iterator[Diagnosis]:
 def _holds_arrays(data: Value) -> bool:
     parts = (
         data.items
-        if isinstance(data, Items) and data.kind != "generator"
+        if isinstance(data, ListValue) and data.kind != "generator"
         else data.values
-        if isinstance(data, Table)
+        if isinstance(data, DictValue)
         else [data]
     )
-    return any(flavour_of(part) is Flavour.ARRAY for part in parts)
+    return any(value_kind_of(part) is ValueKind.ARRAY for part in parts)
 
 
 RULE = Rule("TFP018", "numpy-feed-tpu", check, [Words((".fit",), needs=("TPUStrategy",))], default=False)

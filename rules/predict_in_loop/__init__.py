@@ -2,12 +2,12 @@
 
 ## What it does
 
-Reports Keras's `predict` on one model, with new data on each pass of a loop: per sample, frame, token or environment
-step. The old `predict_classes` and `predict_proba` call it, and count too.
+Reports Keras's `predict` on one model, with new data on each iteration of a loop: per sample, frame, token or
+environment step. The old `predict_classes` and `predict_proba` call it, and count too.
 
-It is quiet for other libraries' `predict`, a loop over models or checkpoints, a dataset or an explicit `batch_size`,
-a whole validation set for each epoch or fold, a pass that also loads weights from a file, and a preview every so many
-steps. It is also quiet in TensorFlow 1 graph mode, where `predict` builds no input pipeline.
+It is quiet for other libraries' `predict`, a loop over models or checkpoints, a dataset or an explicit `batch_size`, a
+whole validation set for each epoch or fold, an iteration that also loads weights from a file, and a preview every so
+many steps. It is also quiet in TensorFlow 1 graph mode, where `predict` builds no input pipeline.
 
 ## Why it matters
 
@@ -43,12 +43,21 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies, switches
-from tflint_perf.analysis.context import Loop, Tracer, many_passes
-from tflint_perf.analysis.events import Fit, Predict
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.context import Loop, Tracer, many_iterations
+from tflint_perf.analysis.domain.events import Fit, Predict
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import (
+    MISSING,
+    External,
+    ListValue,
+    Unknown,
+    Value,
+    ValueKind,
+    provenance,
+    whole_number,
+)
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import MISSING, External, Flavour, Items, Unknown, Value, lineage, whole_number
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -63,25 +72,25 @@ def check(program: Program) -> Iterator[Diagnosis]:
     for predict in program.of(Predict):
         if predict.method not in _METHODS or predict.context.tracer in (Tracer.FUNCTION, Tracer.DATASET):
             continue
-        loops = program.steady_loops(predict)
-        if not many_passes(loops) or not _takes_a_small_input(program, predict, loops[-1]):
+        loops = program.invariant_loops(predict)
+        if not many_iterations(loops) or not _takes_a_small_input(program, predict, loops[-1]):
             continue
         if program.in_graph_mode(predict.site) or any(map(_is_seldom_true, loops[-1].tests_before(predict.context))):
             continue
         advice = "Gather the inputs and predict once, or use `predict_on_batch`."
         if any(strategies.distributes(scope.strategy) for scope in predict.scopes):
             advice = "Gather the inputs and predict once."
-        message = f"`{predict.method}` has a fixed set-up cost, and is called on every pass of a loop. {advice}"
+        message = f"`{predict.method}` has a fixed set-up cost, and is called on every iteration of a loop. {advice}"
         yield Diagnosis(predict.call, message, loop_steps(loops[-1], predict.context), [predict])
 
 
 def _takes_a_small_input(program: Program, predict: Predict, loop: Loop) -> bool:
     data, call = predict.call.first("x"), predict.call
-    if loop not in data.varies or any(instances(option, Kind.DATASET) for option in data.possible()):
+    if loop not in data.varies_with or any(instances(option, Kind.DATASET) for option in data.possible()):
         return False
     if _perturbs_a_whole_set(data, loop):
         return False
-    if isinstance(data, Instance) or (isinstance(data, Items) and data.kind == "generator"):
+    if isinstance(data, Instance) or (isinstance(data, ListValue) and data.kind == "generator"):
         return False
     if any(whole_number(given) != 1 for given in (call.given(1, "batch_size"), call.given(3, "steps")) if given):
         return False
@@ -91,7 +100,7 @@ def _takes_a_small_input(program: Program, predict: Predict, loop: Loop) -> bool
 
 
 def _trains_whole_epochs(fit: Fit, loop: Loop) -> bool:
-    if fit.data is None or loop not in fit.data.varies:
+    if fit.data is None or loop not in fit.data.varies_with:
         return True
     if fit.epochs is not None and whole_number(fit.epochs) is None:
         # People silence the progress bar of a call that they make very often.
@@ -100,7 +109,7 @@ def _trains_whole_epochs(fit: Fit, loop: Loop) -> bool:
 
 
 def _loads_a_checkpoint_first(program: Program, predict: Predict, loop: Loop) -> bool:
-    """On every pass, from a file. `set_weights` is how an agent updates its target network between steps."""
+    """On every iteration, from a file. `set_weights` is how an agent updates its target network between steps."""
     return any(
         load.method != "set_weights"
         and load.context.loops[-1:] == (loop,)
@@ -118,13 +127,13 @@ def _perturbs_a_whole_set(data: Value, loop: Loop) -> bool:
     """`x_test + noise`, where all that changes is a number or a random draw."""
     if not (isinstance(data, Unknown) and data.op in ("+", "-", "*", "/")):
         return False
-    steady = [part for part in data.operands if loop not in part.varies and part.literal is MISSING]
-    return bool(steady) and all(_is_noise(part) for part in data.operands if loop in part.varies)
+    invariant = [part for part in data.operands if loop not in part.varies_with and part.literal is MISSING]
+    return bool(invariant) and all(_is_noise(part) for part in data.operands if loop in part.varies_with)
 
 
 def _is_noise(value: Value) -> bool:
-    sources = (source.name for source in lineage(value, limit=6) if isinstance(source, External))
-    return flavour_of(value) is Flavour.COUNTER or any(name.startswith("numpy.random.") for name in sources)
+    sources = (source.name for source in provenance(value, limit=6) if isinstance(source, External))
+    return value_kind_of(value) is ValueKind.COUNTER or any(name.startswith("numpy.random.") for name in sources)
 
 
 RULE = Rule(

@@ -7,8 +7,8 @@ import re
 import libcst as cst
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.events import Predict
-from tflint_perf.analysis.objects import Instance
+from tflint_perf.analysis.domain.events import Predict
+from tflint_perf.analysis.domain.objects import Instance
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments, edits, hoisting, names
@@ -48,7 +48,7 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
         edits.replace(tree, call.func.attr, "predict_on_batch"),
         *arguments.remove(tree, call, *filter(None, dropped)),
     ]
-    if _is_one_row(tree, data.value) and all(use.model.api and not use.context.entries for use in uses):
+    if _is_one_row(tree, data.value) and all(use.model.api and not use.context.entry_points for use in uses):
         return edits.make_fix("safe", "Use `predict_on_batch`.", changes, tree)
     description = (
         "Use `predict_on_batch`. The input then runs as one batch, so it must be an array that fits in memory."

@@ -40,8 +40,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.context import Call, Loop, total_passes
-from tflint_perf.analysis.events import (
+from tflint_perf.analysis.domain.context import Call, Loop, total_trip_count
+from tflint_perf.analysis.domain.events import (
     ApplyGradients,
     Event,
     Fit,
@@ -52,9 +52,9 @@ from tflint_perf.analysis.events import (
     TracedCall,
     TrainOnBatch,
 )
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.values import whole_number
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import whole_number
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -66,12 +66,12 @@ def check(program: Program) -> Iterator[Diagnosis]:
     for start, events, outer_loops in _profiles(program):
         for event in events:
             loops = [loop for loop in event.context.repeating_loops() if loop not in outer_loops]
-            if isinstance(event, Fit) and _fit_steps(event) * total_passes(loops) > _MOST_STEPS:
+            if isinstance(event, Fit) and _fit_steps(event) * total_trip_count(loops) > _MOST_STEPS:
                 advice = "Use `TensorBoard(profile_batch=(10, 20))` instead."
                 trail = [(event.site, "all of this training is profiled")]
             elif isinstance(event, _STEPS) and not event.context.tracer and _is_long(loops):
                 advice = "Start and stop it by step number, about ten steps apart."
-                trail = [(loops[-1].site, "every pass of this loop is profiled")]
+                trail = [(loops[-1].site, "every iteration of this loop is profiled")]
             else:
                 continue
             message = f"The profiler stays on for a whole epoch or more, and its memory grows with every step. {advice}"
@@ -85,7 +85,7 @@ def _profiles(program: Program) -> Iterator[tuple[Call, list[Event], set[Loop]]]
         stops = [
             stop
             for stop in program.of(ProfilerStop)
-            if stop.context.compatible(start.context) and stop.context.entries == start.context.entries
+            if stop.context.compatible(start.context) and stop.context.entry_points == start.context.entry_points
         ]
         later = [stop for stop in stops if program.position(stop) > program.position(start)]
         if later:
@@ -111,7 +111,7 @@ def _fit_steps(fit: Fit) -> float:
 
 def _is_long(loops: list[Loop]) -> bool:
     cut_short = any(loop.can_break or "profil" in loop.names for loop in loops)
-    return total_passes(loops) > _MOST_STEPS and not cut_short
+    return total_trip_count(loops) > _MOST_STEPS and not cut_short
 
 
 RULE = Rule(

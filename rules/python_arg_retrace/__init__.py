@@ -5,8 +5,8 @@
 Reports a call of a traced function with a loop counter, or a number or string computed from one.
 
 It is quiet for tensors and NumPy values (`tf.range`, `np.arange`), with an `input_signature`, for booleans and values
-that do not change, for an index into a Python list, for loops of a few passes, and for calls from inside another traced
-function.
+that do not change, for an index into a Python list, for loops of a few iterations, and for calls from inside another
+traced function.
 
 ## Why it matters
 
@@ -38,10 +38,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis.context import many_passes
-from tflint_perf.analysis.events import TracedCall
+from tflint_perf.analysis.domain.context import many_iterations
+from tflint_perf.analysis.domain.events import TracedCall
+from tflint_perf.analysis.domain.values import ListValue, Unknown, ValueKind, is_none
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Flavour, Items, Unknown, is_none
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -51,10 +51,10 @@ def check(program: Program) -> Iterator[Diagnosis]:
         function = call.function
         if call.context.tracer or function.concrete or not is_none(function.origin.argument(1, "input_signature")):
             continue
-        steady = [loop for loop in call.context.repeating_loops() if loop.keeps(function, call.context)]
+        invariant = [loop for loop in call.context.repeating_loops() if loop.is_invariant(function, call.context)]
         for value in changing_arguments(call):
-            loops = [loop for loop in steady if loop in value.varies]
-            if many_passes(loops) and not value.is_python_index:
+            loops = [loop for loop in invariant if loop in value.varies_with]
+            if many_iterations(loops) and not value.is_python_index:
                 name = f"`{value.name}` is a Python value that" if value.name else "A Python value in this call"
                 message = (
                     f"{name} changes with the loop, and each new value traces the function again. Pass a tensor of "
@@ -69,8 +69,8 @@ def check(program: Program) -> Iterator[Diagnosis]:
 
 
 def changing_arguments(call: TracedCall) -> list[Unknown]:
-    values = [item for value in call.call.values for item in (value.items if isinstance(value, Items) else [value])]
-    return [value for value in values if isinstance(value, Unknown) and value.flavour is Flavour.COUNTER]
+    values = [item for value in call.call.values for item in (value.items if isinstance(value, ListValue) else [value])]
+    return [value for value in values if isinstance(value, Unknown) and value.value_kind is ValueKind.COUNTER]
 
 
 RULE = Rule(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Activation
-from tflint_perf.analysis.events import TracedCall
+from tflint_perf.analysis.domain.context import Activation
+from tflint_perf.analysis.domain.events import TracedCall
+from tflint_perf.analysis.domain.values import Value
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Value
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, names, traced_code
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix

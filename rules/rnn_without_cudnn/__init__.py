@@ -38,10 +38,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import Call
-from tflint_perf.analysis.events import Created
+from tflint_perf.analysis.domain.context import Call
+from tflint_perf.analysis.domain.events import Created
+from tflint_perf.analysis.domain.values import MISSING, External, Unknown
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import MISSING, External, Unknown
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule, Words
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.events import ApplyGradients, Lookup
+from tflint_perf.analysis.domain.events import ApplyGradients, Lookup
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, imports, layout, names, widths

@@ -7,11 +7,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tflint_perf.analysis import keras_objects, strategies
-from tflint_perf.analysis.context import Call, Scope
-from tflint_perf.analysis.events import ApplyGradients, DenseUse, Lookup, TrainableSet
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.context import Call, Scope
+from tflint_perf.analysis.domain.events import ApplyGradients, DenseUse, Lookup, TrainableSet
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.values import (
+    NONE,
+    ListValue,
+    Unknown,
+    Value,
+    exclusive,
+    is_none,
+    provenance,
+    whole_number,
+)
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import NONE, Items, Unknown, Value, exclusive, is_none, lineage, whole_number
 
 _KERAS_BATCH_SIZE = 32
 
@@ -35,7 +44,9 @@ class Reduction(NamedTuple):
         arguments = self.table.arguments
         if keras_objects.is_embedding(self.table):
             return whole_number(arguments.given(0, "input_dim"))
-        shapes = (value for given in arguments.values for value in lineage(given, limit=8) if isinstance(value, Items))
+        shapes = (
+            value for given in arguments.values for value in provenance(given, limit=8) if isinstance(value, ListValue)
+        )
         return next((whole_number(shape.items[0]) for shape in shapes if shape.size == 2), None)
 
     @property
@@ -84,8 +95,8 @@ def _untouched_gradients(update: ApplyGradients) -> list[Instance]:
 
 def _is_a_selection(variables: Value) -> bool:
     """Whether these are only some of a model's variables, so that a table may well be left out."""
-    for part in lineage(variables, limit=40):
-        if isinstance(part, Items) and part.is_filtered:
+    for part in provenance(variables, limit=40):
+        if isinstance(part, ListValue) and part.is_filtered:
             return True
         if isinstance(part, Unknown) and (part.op == "slice" or (part.op == "item" and part.name == "layer")):
             return True
@@ -99,11 +110,11 @@ def _is_regularised(table: Instance) -> bool:
 
 
 def _is_trainable(program: Program, table: Instance, update: ApplyGradients) -> bool:
-    setting = table.arguments.given(None, "trainable")
+    configurable = table.arguments.given(None, "trainable")
     for event in program.of(TrainableSet):
         if program.position(event) < program.position(update) and table in set(event.layer.parts()):
-            setting = event.trainable
-    return setting is None or setting.literal is True
+            configurable = event.trainable
+    return configurable is None or configurable.literal is True
 
 
 def _batch_size(update: ApplyGradients) -> int:
@@ -111,7 +122,7 @@ def _batch_size(update: ApplyGradients) -> int:
     replica = update.context.replica
     given = replica.given(None, "batch_size") if replica else None
     sources = [*(replica.values if replica else ()), *(loop.source for loop in update.context.loops if loop.source)]
-    for dataset in (value for source in sources for value in lineage(source, limit=8)):
+    for dataset in (value for source in sources for value in provenance(source, limit=8)):
         for stage in keras_objects.pipeline(dataset):
             if stage.api.endswith("batch") and given is None:
                 given = stage.origin.given(0, "batch_size")

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import libcst as cst
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.objects import Instance
-from tflint_perf.analysis.values import is_none
+from tflint_perf.analysis.domain.objects import Instance
+from tflint_perf.analysis.domain.values import is_none
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.core.target import Target
 from tflint_perf.rewriting import arguments, blocks, imports, leftovers, names

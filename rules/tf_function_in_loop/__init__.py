@@ -1,8 +1,8 @@
-"""A new `tf.function` is made on every pass of a loop, so it is traced on every call.
+"""A new `tf.function` is made on every iteration of a loop, so it is traced on every call.
 
 ## What it does
 
-Reports the `tf.function` call or decorator where each pass of a loop makes a new one and calls it, also when it is
+Reports the `tf.function` call or decorator where each iteration of a loop makes a new one and calls it, also when it is
 inside a function that the loop calls.
 
 It is quiet for one wrapper per fold, model or phase, which is required where each has variables of its own, and for a
@@ -39,11 +39,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import switches
-from tflint_perf.analysis.context import Loop, many_passes
-from tflint_perf.analysis.events import TracedCall
-from tflint_perf.analysis.objects import Function, Kind, Traced, underlying
+from tflint_perf.analysis.domain.context import Loop, many_iterations
+from tflint_perf.analysis.domain.events import TracedCall
+from tflint_perf.analysis.domain.objects import Function, Kind, Traced, underlying
+from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Const
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -54,36 +54,36 @@ _MOST_CALLS_BEHIND_A_SWITCH = 2
 def check(program: Program) -> Iterator[Diagnosis]:
     calls: dict[Traced, list[TracedCall]] = {}
     for call in program.of(TracedCall):
-        if call.function.varies and not call.function.origin.context.tracer:
+        if call.function.varies_with and not call.function.origin.context.tracer:
             calls.setdefault(call.function, []).append(call)
     for function, uses in calls.items():
         made_in = function.origin.context
         loops = made_in.repeating_loops()
-        if not many_passes(loops) or any(many_passes(use.context.loops[len(made_in.loops) :]) for use in uses):
+        if not many_iterations(loops) or any(many_iterations(use.context.loops[len(made_in.loops) :]) for use in uses):
             continue
         is_remote = len(made_in.calls) - len(loops[-1].context.calls) > _MOST_CALLS_BEHIND_A_SWITCH
         if is_remote and any(map(switches.is_switch, loops[-1].tests_before(made_in))):
             continue
         if not _has_own_variables(program, function, loops[-1]) and uses[0].context.loops[:1] == made_in.loops[:1]:
             message = (
-                "A new `tf.function` is made on every pass of a loop, so every call traces it again. "
+                "A new `tf.function` is made on every iteration of a loop, so every call traces it again. "
                 "Make it once, outside the loop, and pass what changes as arguments."
             )
             yield Diagnosis(
-                function.origin, message, loop_steps(loops[-1], made_in, "made on every pass of this loop"), uses
+                function.origin, message, loop_steps(loops[-1], made_in, "made on every iteration of this loop"), uses
             )
 
 
 def _has_own_variables(program: Program, function: Traced, loop: Loop) -> bool:
-    """Whether each pass has another model, or another function, to wrap."""
+    """Whether each iteration has another model, or another function, to wrap."""
     made = (*program.created(Kind.MODEL), *program.created(Kind.OPTIMIZER))
     wrapped = list(underlying(function.callee)) if function.callee else []
-    another_callee = not wrapped or any(not isinstance(v, Function) and loop in v.varies for v in wrapped)
+    another_callee = not wrapped or any(not isinstance(v, Function) and loop in v.varies_with for v in wrapped)
     is_picked = (
-        not loop.keeps(Const(None), function.origin.context)
+        not loop.is_invariant(Const(None), function.origin.context)
         or len(function.callee.options if function.callee else ()) > 1
     )
-    return another_callee or is_picked or any(loop in instance.varies for instance in made)
+    return another_callee or is_picked or any(loop in instance.varies_with for instance in made)
 
 
 RULE = Rule(

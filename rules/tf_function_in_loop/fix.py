@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import libcst as cst
 
-from tflint_perf.analysis.events import TracedCall
-from tflint_perf.analysis.objects import Function, underlying
+from tflint_perf.analysis.domain.events import TracedCall
+from tflint_perf.analysis.domain.objects import Function, underlying
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import ValueKind
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Flavour
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, hoisting, layout, names, traced_code
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
@@ -27,8 +27,8 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     loop = hoisting.outermost_loop(site, (loop for one in diagnoses for loop in one.call.context.repeating_loops()))
     if isinstance(loop, NoFix):
         return loop
-    if any(flavour_of(value) is Flavour.COUNTER for use in uses for value in use.call.values):
-        return NoFix("it is given a changing Python value, so it would still be traced on every pass")
+    if any(value_kind_of(value) is ValueKind.COUNTER for use in uses for value in use.call.values):
+        return NoFix("it is given a changing Python value, so it would still be traced on every iteration")
     statement = blocks.enclosing_statement(tree, node)
     callees = [use.function.callee for use in uses if use.function.callee]
     for function in dict.fromkeys(f for callee in callees for f in underlying(callee) if isinstance(f, Function)):

@@ -39,8 +39,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from tflint_perf.analysis.context import Tracer
-from tflint_perf.analysis.events import ClockRead, Compile, EagerForced
+from tflint_perf.analysis.domain.context import Tracer
+from tflint_perf.analysis.domain.events import ClockRead, Compile, EagerForced
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps
 from tflint_perf.rule_api.rule import Rule, Words

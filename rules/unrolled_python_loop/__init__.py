@@ -9,8 +9,8 @@ It is opt-in because it is a trade: the first call is much slower, but later cal
 
 ## Why it matters
 
-Tracing copies the body once for each pass, so tracing time and graph size grow with the bound. Over `tf.range`, the
-loop becomes one op. Its body must then collect results in a `tf.TensorArray`, not a Python list.
+Tracing copies the body once for each iteration, so tracing time and graph size grow with the bound. Over `tf.range`,
+the loop becomes one op. Its body must then collect results in a `tf.TensorArray`, not a Python list.
 
 ## Example
 
@@ -38,9 +38,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from tflint_perf.analysis.events import TracedLoop
+from tflint_perf.analysis.domain.events import TracedLoop
+from tflint_perf.analysis.domain.values import Unknown
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Unknown
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -56,10 +56,12 @@ def check(program: Program) -> Iterator[Diagnosis]:
         ):
             continue
         makes_ops = not event.operations <= {"numpy", "unseen"}
-        if makes_ops and (loop.passes or 0) >= (_LONG_IF_TRAINING if "apply_gradients" in event.operations else _LONG):
+        if makes_ops and (loop.trip_count or 0) >= (
+            _LONG_IF_TRAINING if "apply_gradients" in event.operations else _LONG
+        ):
             message = (
-                f"Tracing copies this loop's body into the graph {loop.passes} times, which makes the first call slow. "
-                "Loop over `tf.range`, and collect results in a `tf.TensorArray`."
+                f"Tracing copies this loop's body into the graph {loop.trip_count} times, which makes the first call "
+                "slow. Loop over `tf.range`, and collect results in a `tf.TensorArray`."
             )
             yield Diagnosis(event.call, message, [(traced_by.site, "traced here")] if traced_by else (), [event])
 

@@ -38,11 +38,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, scoping, strategies
-from tflint_perf.analysis.context import Call
-from tflint_perf.analysis.events import ApplyGradients, Built
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.context import Call
+from tflint_perf.analysis.domain.events import ApplyGradients, Built
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.values import exclusive
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import exclusive
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule, Words
 

@@ -50,11 +50,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tflint_perf.analysis import keras_objects, scoping, strategies
-from tflint_perf.analysis.context import Scope
-from tflint_perf.analysis.events import ApplyGradients, Compile, Event, ModelUse, WeightsLoaded
-from tflint_perf.analysis.objects import Instance, Kind
+from tflint_perf.analysis.domain.context import Scope
+from tflint_perf.analysis.domain.events import ApplyGradients, Compile, Event, ModelUse, WeightsLoaded
+from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.values import PathCondition, exclusive
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Guard, exclusive
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule, Words
 
@@ -92,7 +92,7 @@ def misuses(program: Program) -> Iterator[Misuse]:
                         yield Misuse(culprit, scope, use)
 
 
-def _uses(program: Program) -> Iterator[tuple[Event, Instance, tuple[Scope, ...], Guard]]:
+def _uses(program: Program) -> Iterator[tuple[Event, Instance, tuple[Scope, ...], PathCondition]]:
     for update in program.of(ApplyGradients):
         if update.context.replica and not keras_objects.open_managers(update.context, Kind.ESTIMATOR):
             yield update, update.optimizer, update.context.scopes, frozenset()
@@ -106,7 +106,7 @@ def _uses(program: Program) -> Iterator[tuple[Event, Instance, tuple[Scope, ...]
                     yield use, optimizer, model.context.scopes, guard | model.context.conditions
 
 
-def _unscoped(optimizer: Instance, scope: Scope, conditions: Guard) -> list[Instance]:
+def _unscoped(optimizer: Instance, scope: Scope, conditions: PathCondition) -> list[Instance]:
     """`optimizer` if it is at fault or, if it wraps others, the innermost that are."""
     if exclusive(optimizer.context.conditions, conditions):
         return []

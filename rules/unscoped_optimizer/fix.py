@@ -8,9 +8,9 @@ from typing import NamedTuple
 import libcst as cst
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import Site
-from tflint_perf.analysis.events import ApplyGradients, Built, Compile, Created, Event, Fit, StrategyRun
-from tflint_perf.analysis.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.context import Site
+from tflint_perf.analysis.domain.events import ApplyGradients, Built, Compile, Created, Event, Fit, StrategyRun
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Activation, Call, Site
-from tflint_perf.analysis.objects import Instance, Kind
+from tflint_perf.analysis.domain.context import Activation, Call, Site
+from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.values import Value
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Value
 from tflint_perf.rewriting import blocks, imports, motion, names
 
 

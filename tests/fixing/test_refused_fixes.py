@@ -210,7 +210,7 @@ SHAPES = {
         (COMPILED + loop("model.fit(x, y, batch_size=2 ** epoch)"), "changes `epoch`"),
         (COMPILED + "runs = []\n" + loop(f"runs.append({FIT})"), "`History`"),
         (COMPILED + loop(f"history = {FIT}\nprint(history.history)"), "`History`"),
-        (COMPILED + loop(f"if epoch % 2:\n    {FIT}"), "every pass"),
+        (COMPILED + loop(f"if epoch % 2:\n    {FIT}"), "every iteration"),
         (COMPILED + loop(f"if done():\n    break\n{FIT}"), "inside a callback"),
         (COMPILED + loop(FIT, "while time.time() < deadline:"), "`range`"),
         (COMPILED + loop("model.fit(a, b, class_weight=None, workers=2)", "for a, b in source():"), "`workers`"),

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis.context import Context
-from tflint_perf.analysis.objects import WEIGHTED_KINDS, Instance, Kind, Table, instances
-from tflint_perf.analysis.values import Guard, Value, lineage
+from tflint_perf.analysis.domain.context import Context
+from tflint_perf.analysis.domain.objects import WEIGHTED_KINDS, DictValue, Instance, Kind, instances
+from tflint_perf.analysis.domain.values import PathCondition, Value, provenance
 
 _WRAPPERS = ("LossScaleOptimizer", "MovingAverage", "SWA", "Lookahead")
 
@@ -17,7 +17,7 @@ def is_current_keras_optimizer(optimizer: Instance) -> bool:
         return "use_legacy_optimizer" not in optimizer.arguments.keywords
     if optimizer.api == "get":
         identifier = optimizer.arguments.first("identifier")
-        return isinstance(identifier.literal, str) or isinstance(identifier, Table)
+        return isinstance(identifier.literal, str) or isinstance(identifier, DictValue)
     if optimizer.api in _WRAPPERS:
         # A wrapper is as current as what it wraps.
         return any(map(is_current_keras_optimizer, wrapped_optimizers(optimizer, frozenset())))
@@ -29,7 +29,7 @@ def is_made_by_compile(optimizer: Instance) -> bool:
     return optimizer.api == "compile"
 
 
-def wrapped_optimizers(optimizer: Instance, conditions: Guard) -> list[Instance]:
+def wrapped_optimizers(optimizer: Instance, conditions: PathCondition) -> list[Instance]:
     return instances(optimizer.get("<inner>"), Kind.OPTIMIZER, conditions)
 
 
@@ -44,7 +44,7 @@ def open_managers(context: Context, kind: Kind) -> list[Instance]:
 def differentiated(gradients: Instance) -> list[Instance] | None:
     """The models, layers and variables whose weights the gradients are for; None if that cannot be seen."""
     sources = gradients.get("<sources>")
-    found = lineage(sources) if sources else ()
+    found = provenance(sources) if sources else ()
     return [value for value in found if isinstance(value, Instance) and value.kind in WEIGHTED_KINDS] or None
 
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from tflint_perf.analysis.context import Loop, Site
-from tflint_perf.analysis.events import Created, EagerModeSet, Event, ModelUse, WeightsLoaded
-from tflint_perf.analysis.objects import Instance, Kind
+from tflint_perf.analysis.domain.context import Loop, Site
+from tflint_perf.analysis.domain.events import Created, EagerModeSet, Event, ModelUse, WeightsLoaded
+from tflint_perf.analysis.domain.objects import Instance, Kind
 from tflint_perf.core.target import Target
 
 _E = TypeVar("_E", bound=Event)
@@ -37,13 +37,13 @@ class Program:
                 places[other.site].append(other)
         return self._by_place[kind][event.site]  # type: ignore[return-value]
 
-    def steady_loops(self, use: ModelUse) -> list[Loop]:
+    def invariant_loops(self, use: ModelUse) -> list[Loop]:
         """The loops, outermost first, that come back to `use` with the same model each time."""
         others = self.at_same_place(use)
         return [
             loop
             for loop in use.context.repeating_loops()
-            if all(loop.keeps(other.model, other.context) for other in others if loop in other.context.loops)
+            if all(loop.is_invariant(other.model, other.context) for other in others if loop in other.context.loops)
         ]
 
     def loads_before(self, use: ModelUse) -> list[WeightsLoaded]:
@@ -51,9 +51,9 @@ class Program:
         return [load for load in loads if self.position(load) < self.position(use)]
 
     def training_loops(self, use: ModelUse) -> list[Loop]:
-        """`steady_loops`, less those that load other weights into the model before `use`."""
+        """`invariant_loops`, less those that load other weights into the model before `use`."""
         resets = {loop for load in self.loads_before(use) for loop in load.context.loops}
-        return [loop for loop in self.steady_loops(use) if loop not in resets]
+        return [loop for loop in self.invariant_loops(use) if loop not in resets]
 
     def is_traced_on_another_branch(self, event: Event) -> bool:
         """Whether a switch, such as a debug flag, decides if the code at `event` is traced."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import Context, Scope
-from tflint_perf.analysis.objects import Instance, Kind
+from tflint_perf.analysis.domain.context import Context, Scope
+from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.values import PathCondition, exclusive
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.values import Guard, exclusive
 
 
-def is_outside(made_in: Context, scope: Scope, conditions: Guard) -> bool:
+def is_outside(made_in: Context, scope: Scope, conditions: PathCondition) -> bool:
     """Whether, on a run that meets `conditions`, `made_in` is reached and is certainly not in `scope`."""
     if exclusive(made_in.conditions, conditions) or made_in.in_a_callers_scope:
         return False
@@ -18,10 +18,10 @@ def is_outside(made_in: Context, scope: Scope, conditions: Guard) -> bool:
 
 def no_caller_could_hold(program: Program, made_in: Context, scope: Scope) -> bool:
     """A function with unseen callers is at fault only if it makes the strategy, or opens the scope, itself."""
-    entries = set(made_in.entries)
+    entries = set(made_in.entry_points)
     own = openings(program, scope.strategy)
     own += [] if strategies.is_of_unknown_kind(scope.strategy) else [scope.strategy]
-    return not entries or any(entries <= set(made.context.entries) for made in own)
+    return not entries or any(entries <= set(made.context.entry_points) for made in own)
 
 
 def openings(program: Program, strategy: Instance) -> list[Instance]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tflint_perf.analysis.objects import Instance, Kind, instances
-from tflint_perf.analysis.values import Items, is_none
+from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.values import ListValue, is_none
 
 _MULTI_WORKER = ("MultiWorkerMirroredStrategy", "CollectiveAllReduceStrategy")
 _GATHERING_OPS = ("NcclAllReduce", "HierarchicalCopyAllReduce", "AllReduceCrossDeviceOps")
@@ -33,7 +33,7 @@ def distributes(strategy: Instance) -> bool:
 
 def has_one_device(strategy: Instance) -> bool:
     devices = strategy.arguments.given(0, "devices")
-    return isinstance(devices, Items) and devices.size == 1
+    return isinstance(devices, ListValue) and devices.size == 1
 
 
 def explicit_ops(strategy: Instance) -> list[Instance] | None:

@@ -4,8 +4,17 @@ from __future__ import annotations
 
 import re
 
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Const, External, Flavour, Guard, Pass, Unknown, Value, lineage
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import (
+    Const,
+    External,
+    Iteration,
+    PathCondition,
+    Unknown,
+    Value,
+    ValueKind,
+    provenance,
+)
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DEBUGGING = re.compile(r"debug|eager", re.IGNORECASE)
@@ -28,8 +37,8 @@ def _names_the_job(name: str) -> bool:
 
 def as_omitted(parameter: str, default: Value) -> Value:
     """A default that a visible call leaves in place is firm, unless it says how or where the program is to run."""
-    is_setting = isinstance(default, Unknown) and default.op == "setting" and default.name == parameter
-    if is_setting and isinstance(default.literal, bool | str) and not _HOW_TO_RUN.search(parameter):
+    is_configurable = isinstance(default, Unknown) and default.op == "setting" and default.name == parameter
+    if is_configurable and isinstance(default.literal, bool | str) and not _HOW_TO_RUN.search(parameter):
         return Const(default.literal)
     return default
 
@@ -52,30 +61,30 @@ def tests_the_job(test: Value) -> bool:
 
 def is_switch(test: Value) -> bool:
     """Whether a user can decide `test` with a flag, a setting or an argument, and still run the same job."""
-    if isinstance(test, Const | Pass) or tests_the_job(test):
+    if isinstance(test, Const | Iteration) or tests_the_job(test):
         return False
     if not isinstance(test, Unknown):
         return isinstance(test, External) or any(o is not test and is_switch(o) for o in test.possible())
     if test.op in _TESTS_OF_PARTS:
         return any(map(is_switch, test.operands))
-    return test.op not in ("raises", "filled", "graph test", "hasattr") and flavour_of(test) is not Flavour.TENSOR
+    return test.op not in ("raises", "filled", "graph test", "hasattr") and value_kind_of(test) is not ValueKind.TENSOR
 
 
 def may_skip_steps(test: Value) -> bool:
     """Whether a branch on `test` inside a training step may be skipped on some steps, or on request."""
-    return not isinstance(test, Pass) and not tests_the_job(test) and getattr(test, "op", "") != "raises"
+    return not isinstance(test, Iteration) and not tests_the_job(test) and getattr(test, "op", "") != "raises"
 
 
 def periods(test: Value) -> list[Value]:
     """The 100 of a test like `step % 100 == 0`. Empty if the test is not periodic."""
-    return [part.operands[1] for part in lineage(test, limit=12) if isinstance(part, Unknown) and part.op == "%"]
+    return [part.operands[1] for part in provenance(test, limit=12) if isinstance(part, Unknown) and part.op == "%"]
 
 
-def selects_debugging(conditions: Guard) -> bool:
+def selects_debugging(conditions: PathCondition) -> bool:
     """Whether a test on the way is about eager execution or debugging, so that being slow there is the point."""
-    parts = (part for test, _ in conditions for part in lineage(test, limit=6))
+    parts = (part for test, _ in conditions for part in provenance(test, limit=6))
     return any(_DEBUGGING.search(f"{getattr(part, 'name', '')} {part.literal}") for part in parts)
 
 
-def has_switch(conditions: Guard) -> bool:
+def has_switch(conditions: PathCondition) -> bool:
     return any(is_switch(test) for test, _ in conditions)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tflint_perf.analysis import entries
-from tflint_perf.analysis.context import Site
-from tflint_perf.analysis.objects import Function
+from tflint_perf.analysis.domain.context import Site
+from tflint_perf.analysis.domain.objects import Function
+from tflint_perf.analysis.interpreter import entry_points
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Finding, Fix, TrailStep
 from tflint_perf.engine.memory import collection_paused
@@ -36,7 +36,7 @@ def analyse(sources: ProjectSources, rules: Sequence[Rule]) -> RootResult:
 
 def _analyse_into(result: RootResult, sources: ProjectSources, rules: Sequence[Rule]) -> None:
     triggers = frozenset(trigger for rule in rules for words in rule.words for trigger in words.triggers)
-    machine = entries.run(sources, sources.root, sources.plan.entries, triggers)
+    machine = entry_points.run(sources, sources.root, sources.plan.entries, triggers)
     program = Program(machine.events, sources.target)
     for rule in rules:
         by_place: dict[Site, list[Diagnosis]] = defaultdict(list)
@@ -64,7 +64,7 @@ def _candidates(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Ite
     first_of_each: dict[tuple[str, ...], Diagnosis] = {}
     for diagnosis in diagnoses:
         contexts = [diagnosis.call.context, *(event.context for event in diagnosis.events)]
-        assumed = sorted({_function_key(entry) for context in contexts for entry in context.entries})
+        assumed = sorted({_function_key(entry) for context in contexts for entry in context.entry_points})
         first_of_each.setdefault(tuple(assumed), diagnosis)
     fix = _plan_fix(rule, program, diagnoses)
     for assumptions, diagnosis in first_of_each.items():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tflint_perf.analysis.api import names, versions
+from tflint_perf.analysis import library_names
+from tflint_perf.analysis.models import versions
 from tflint_perf.core.target import Target
 from tflint_perf.project.files import SourceFile
 from tflint_perf.project.gate import Gate, Plan
@@ -83,7 +84,7 @@ class ProjectSources:
         return self.project.file(module).packages
 
     def uses_tensorflow(self, module: Path) -> bool:
-        return not names.TENSORFLOW_PACKAGES.isdisjoint(self.packages(module) | self.packages(self.root))
+        return not library_names.TENSORFLOW_PACKAGES.isdisjoint(self.packages(module) | self.packages(self.root))
 
     def target(self, path: Path) -> Target:
         """The declared range, narrowed by the APIs of this file and the root, unless they contradict it."""
@@ -105,7 +106,7 @@ class ProjectSources:
         aliases, imported = {}, set()
         for module, level, name, alias in file.imports:
             top = module.partition(".")[0]
-            if not level and top in names.TENSORFLOW_PACKAGES:
+            if not level and top in library_names.TENSORFLOW_PACKAGES:
                 imported.add(full := f"{module}.{name}" if name else module)
                 aliases[alias or name or top] = full if alias or name else top
         if file.load_error:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tflint_perf.analysis.api.names import TENSORFLOW_PACKAGES
+from tflint_perf.analysis.library_names import TENSORFLOW_PACKAGES
 from tflint_perf.project.heat import Heat, HeatMap
 from tflint_perf.project.project import Project
 from tflint_perf.project.scan import Segment

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from tflint_perf.analysis.api.names import TENSORFLOW_PACKAGES
+from tflint_perf.analysis.library_names import TENSORFLOW_PACKAGES
 from tflint_perf.project.discovery import repository_of
 
 _INIT = "__init__.py"

@@ -12,7 +12,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from tflint_perf.analysis.api.names import KERAS_WORDS, NOTABLE_WORDS
+from tflint_perf.analysis.library_names import KERAS_WORDS, NOTABLE_WORDS
 from tflint_perf.project.scan import Segment
 from tflint_perf.rule_api.rule import Rule, Words
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tflint_perf.source.tree import SourceTree, remembered
+from tflint_perf.source.tree import SourceTree, memoized
 
 SCOPES = (cst.FunctionDef, cst.Lambda, cst.ClassDef, cst.Module)
 COMPREHENSIONS = (cst.ListComp, cst.SetComp, cst.DictComp, cst.GeneratorExp)
@@ -109,7 +109,7 @@ def walk_scope(tree: SourceTree, *nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
     return itertools.chain.from_iterable(_scope_parts(tree, node) for node in nodes)
 
 
-@remembered
+@memoized
 def _scope_parts(tree: SourceTree, node: cst.CSTNode) -> list[cst.CSTNode]:
     parts, pending = [], [node]
     while pending:

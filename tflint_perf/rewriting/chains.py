@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Site
+from tflint_perf.analysis.domain.context import Site
 from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import blocks, names
 from tflint_perf.source.tree import SourceTree

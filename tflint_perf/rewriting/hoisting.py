@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Loop, Site
+from tflint_perf.analysis.domain.context import Loop, Site
 from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import blocks, layout, motion, names
 from tflint_perf.rule_api.diagnosis import NoFix

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tflint_perf.analysis.api.names import canonical
+from tflint_perf.analysis.library_names import canonical
 from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import blocks, layout, names
 from tflint_perf.source.tree import SourceTree

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import libcst as cst
 
 from tflint_perf.rewriting import blocks, imports, names
-from tflint_perf.source.tree import SourceTree, remembered
+from tflint_perf.source.tree import SourceTree, memoized
 
 
 def disturbed(tree: SourceTree, *statements: cst.CSTNode) -> set[str]:
@@ -53,7 +53,7 @@ def read_by_inner_functions(tree: SourceTree, at: cst.CSTNode) -> set[str]:
     return _read_by_functions_in(tree, blocks.enclosing_scope(tree, at))
 
 
-@remembered
+@memoized
 def _read_by_functions_in(tree: SourceTree, scope: cst.CSTNode) -> set[str]:
     found: set[str] = set()
     pending = list(blocks.walk_scope(tree, *blocks.scope_body(tree, scope)))

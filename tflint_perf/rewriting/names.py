@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator
 import libcst as cst
 
 from tflint_perf.rewriting import blocks
-from tflint_perf.source.tree import SourceTree, remembered
+from tflint_perf.source.tree import SourceTree, memoized
 
 _ASSIGNING = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.CompFor, cst.NamedExpr, cst.Del)
 _BINDERS = {*_ASSIGNING, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar, cst.ImportAlias}
@@ -54,7 +54,7 @@ def reads(tree: SourceTree, *nodes: cst.CSTNode) -> Iterator[tuple[cst.CSTNode, 
     return (found for node in reversed(nodes) for found in _reads_in(tree, node))
 
 
-@remembered
+@memoized
 def _reads_in(tree: SourceTree, top: cst.CSTNode) -> list[tuple[cst.CSTNode, str]]:
     found = []
     pending = [top]
@@ -99,7 +99,7 @@ def bindings(tree: SourceTree, *nodes: cst.CSTNode) -> Iterator[cst.CSTNode]:
     return (target for node in nodes for target in _bindings_in(tree, node))
 
 
-@remembered
+@memoized
 def _bindings_in(tree: SourceTree, node: cst.CSTNode) -> list[cst.CSTNode]:
     parts = (part for part in blocks.walk_scope(tree, node) if type(part) in _BINDERS)
     return [target for part in parts if type(part) is not cst.CompFor for target in _targets(part)]
@@ -110,7 +110,7 @@ def bindings_around(tree: SourceTree, at: cst.CSTNode, path: str) -> list[cst.CS
     return [target for target in bindings(tree, *blocks.body_around(tree, at)) if dotted(target) == path]
 
 
-@remembered
+@memoized
 def local_to(tree: SourceTree, scope: cst.CSTNode) -> set[str]:
     """A scope's parameters, and the variables that it binds."""
     return {*parameters(scope), *bound(tree, *blocks.scope_body(tree, scope))}

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tflint_perf.analysis.context import Hazard, Site
-from tflint_perf.analysis.objects import Function
+from tflint_perf.analysis.domain.context import Hazard, Site
+from tflint_perf.analysis.domain.objects import Function
 from tflint_perf.rewriting import blocks, imports, names
 from tflint_perf.source.tree import SourceTree
 

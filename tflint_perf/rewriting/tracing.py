@@ -10,12 +10,12 @@ from typing import NamedTuple
 import libcst as cst
 
 from tflint_perf.analysis import keras_objects
-from tflint_perf.analysis.context import Activation, Hazard, Site
-from tflint_perf.analysis.events import ApplyGradients, Built, TrainableSet
-from tflint_perf.analysis.objects import Function, Instance, Kind, Table, instances, leaves, underlying
+from tflint_perf.analysis.domain.context import Activation, Hazard, Site
+from tflint_perf.analysis.domain.events import ApplyGradients, Built, TrainableSet
+from tflint_perf.analysis.domain.objects import DictValue, Function, Instance, Kind, instances, leaves, underlying
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import Iteration, ListValue, Value, ValueKind
 from tflint_perf.analysis.program import Program
-from tflint_perf.analysis.symbols import flavour_of
-from tflint_perf.analysis.values import Flavour, Items, Pass, Value
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names, traced_code
 from tflint_perf.rule_api.diagnosis import NoFix
@@ -33,7 +33,7 @@ class Risk(NamedTuple):
     """Tracing is known to raise, or to change the result. Otherwise it only might."""
 
 
-DEFINED_IN_THE_LOOP = Risk("is defined anew on every pass, so it would be traced again each time", True)
+DEFINED_IN_THE_LOOP = Risk("is defined anew on every iteration, so it would be traced again each time", True)
 
 
 def risks(program: Program, activations: Sequence[Activation], inner: Sequence[Activation] = ()) -> list[Risk]:
@@ -99,21 +99,21 @@ def _of_call(program: Program, activation: Activation) -> Iterator[Risk]:
         yield Risk("reads a Python variable that the loop changes, which a graph would freeze", True)
     elif loops and (name := _changed_after(activation, loops[0].site)):
         yield Risk(f"reads `{name}`, whose later changes a graph would not see", False)
-    if any(loop in function.varies for loop in loops[-1:]):
+    if any(loop in function.varies_with for loop in loops[-1:]):
         yield DEFINED_IN_THE_LOOP
     for name, value in activation.arguments.items():
         for part in leaves(value):
             if _is_a_new_object(part, activation):
-                yield Risk(f"is given a new object for `{name}` on every pass, and would be traced for each", True)
-            if not part.varies or isinstance(part, Instance):
+                yield Risk(f"is given a new object for `{name}` on every iteration, and would be traced for each", True)
+            if not part.varies_with or isinstance(part, Instance):
                 continue
-            if flavour_of(part) is Flavour.COUNTER or isinstance(part, Function):
+            if value_kind_of(part) is ValueKind.COUNTER or isinstance(part, Function):
                 yield Risk(f"is given a new Python value for `{name}` in a loop, and would be traced for each", True)
-            elif flavour_of(part) is not Flavour.TENSOR:
+            elif value_kind_of(part) is not ValueKind.TENSOR:
                 yield Risk(f"is given `{name}`, which may not be a tensor of one shape and type", False)
     updates = [update for update in program.of(ApplyGradients) if activation in update.context.calls]
     for toggle in program.of(TrainableSet) if updates else ():
-        in_loop = any(loop in toggle.context.loops and loop not in toggle.layer.varies for loop in loops)
+        in_loop = any(loop in toggle.context.loops and loop not in toggle.layer.varies_with for loop in loops)
         if in_loop or (
             program.position(toggle) > program.position(updates[0]) and toggle.site != toggle.layer.origin.site
         ):
@@ -124,7 +124,7 @@ def _is_a_new_object(argument: Value, activation: Activation) -> bool:
     """`tf.function` looks inside named tuples, but tells plain objects apart by their identity."""
     if not isinstance(argument, Instance) or argument.cls is None or argument.cls.fields or argument.cls.foreign_bases:
         return False
-    return any(loop in argument.varies for loop in activation.call.context.loops[-1:])
+    return any(loop in argument.varies_with for loop in activation.call.context.loops[-1:])
 
 
 def _changed_after(activation: Activation, loop: Site) -> str | None:
@@ -136,7 +136,7 @@ def _changed_after(activation: Activation, loop: Site) -> str | None:
     rebound = {path.rpartition(".")[2] for path in names.paths_changed(tree, *later)}
     touched = {path.rpartition(".")[2] for path in motion.disturbed(tree, *later)}
     for namespace, name in sorted(activation.reads, key=lambda slot: str(slot[1])):
-        if name in rebound or (name in touched and isinstance(namespace.values.get(name), Items | Table)):
+        if name in rebound or (name in touched and isinstance(namespace.values.get(name), ListValue | DictValue)):
             return str(name)
     return None
 
@@ -147,11 +147,11 @@ def _of_owners(program: Program, activations: Sequence[Activation]) -> Iterator[
     for activation in activations:
         function = activation.function
         wrapper = (function, *(activation.call.args[:1] if function.method_of else ()))
-        renewed = frozenset[Value]().union(*(part.varies for part in wrapper))
+        renewed = frozenset[Value]().union(*(part.varies_with for part in wrapper))
         for update in (update for update in program.of(ApplyGradients) if activation in update.context.calls):
             optimizer, first = update.optimizer, served.setdefault((*wrapper, *_trail(update, activation)), update)
             is_second = first.optimizer is not optimizer and first.context.compatible(update.context)
-            if is_second or (optimizer.varies & set(activation.call.context.loops)) - renewed:
+            if is_second or (optimizer.varies_with & set(activation.call.context.loops)) - renewed:
                 yield Risk(
                     "serves more than one optimizer, and a graph may create variables only once", bool(optimizer.api)
                 )
@@ -165,8 +165,8 @@ def _of_owners(program: Program, activations: Sequence[Activation]) -> Iterator[
 
 def _is_picked(value: Value) -> bool:
     models = instances(value, Kind.MODEL)
-    picks = any(isinstance(test, Pass) for _, guard in value.options for test, _ in guard)
-    return picks and (len(models) > 1 or any(model.varies for model in models))
+    picks = any(isinstance(test, Iteration) for _, guard in value.options for test, _ in guard)
+    return picks and (len(models) > 1 or any(model.varies_with for model in models))
 
 
 def _trained(update: ApplyGradients) -> set[Instance]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tflint_perf.analysis import strategies
-from tflint_perf.analysis.context import Call, Context, Loop, Scope, Site
-from tflint_perf.analysis.events import Event
-from tflint_perf.analysis.objects import Instance
+from tflint_perf.analysis.domain.context import Call, Context, Loop, Scope, Site
+from tflint_perf.analysis.domain.events import Event
+from tflint_perf.analysis.domain.objects import Instance
 
 Step = tuple[Site, str]
 
@@ -52,7 +52,7 @@ def call_steps(context: Context, after: Context | None = None) -> list[Step]:
     return [(call.call.site, f"calls `{call.function.qualified_name}`") for call in real]
 
 
-def loop_steps(loop: Loop, context: Context, note: str = "called on every pass of this loop") -> list[Step]:
+def loop_steps(loop: Loop, context: Context, note: str = "called on every iteration of this loop") -> list[Step]:
     return [(loop.site, note), *call_steps(context, loop.context)]
 
 

@@ -188,7 +188,7 @@ class SourceTree:
         return statements
 
 
-def remembered(question: Callable[[SourceTree, cst.CSTNode], _T]) -> Callable[[SourceTree, cst.CSTNode], _T]:
+def memoized(question: Callable[[SourceTree, cst.CSTNode], _T]) -> Callable[[SourceTree, cst.CSTNode], _T]:
     """Keeps the answer for each node as long as its tree lives. Callers must not change it."""
 
     @functools.wraps(question)

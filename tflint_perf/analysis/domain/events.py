@@ -1,0 +1,212 @@
+"""What the analysis reports to the rules. Each event has the call that caused it, and so its place and context."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from tflint_perf.analysis.domain.context import Activation, Call, Context, Loop, Scope, Site
+from tflint_perf.analysis.domain.objects import Instance, Traced
+from tflint_perf.analysis.domain.values import Value
+
+
+@dataclass(eq=False, repr=False)
+class Event:
+    call: Call
+
+    @property
+    def context(self) -> Context:
+        return self.call.context
+
+    @property
+    def site(self) -> Site:
+        return self.call.site
+
+
+@dataclass(eq=False, repr=False)
+class Created(Event):
+    """An object that some rule asks about is made: a model, optimizer, strategy, Embedding, `cache` stage and so on."""
+
+    instance: Instance
+
+
+@dataclass(eq=False, repr=False)
+class ModelUse(Event):
+    """A Keras method is called. `method` is its name as spelled."""
+
+    model: Instance
+    method: str
+
+
+@dataclass(eq=False, repr=False)
+class Compile(ModelUse):
+    optimizer: Value
+
+
+@dataclass(eq=False, repr=False)
+class Fit(ModelUse):
+    """`fit` or `fit_generator`, with the arguments that the two place differently."""
+
+    data: Value | None
+    epochs: Value | None
+    initial_epoch: Value | None
+    callbacks: Value | None
+    scopes: tuple[Scope, ...]
+    """The strategies that it may train under."""
+
+
+class TrainOnBatch(ModelUse):
+    pass
+
+
+@dataclass(eq=False, repr=False)
+class Predict(ModelUse):
+    scopes: tuple[Scope, ...]
+
+
+class Evaluate(ModelUse):
+    pass
+
+
+@dataclass(eq=False, repr=False)
+class RunEagerlySet(Event):
+    """A model's `run_eagerly` attribute is assigned. `call.site` is the target."""
+
+    model: Instance
+    value: Value
+
+
+class WeightsLoaded(ModelUse):
+    """`load_weights`, `set_weights`, `restore`, or `add` in a loop: from here on it is in effect another model."""
+
+
+@dataclass(eq=False, repr=False)
+class Built(Event):
+    """A layer or model makes its weights, if it has not already."""
+
+    layer: Instance
+
+
+@dataclass(eq=False, repr=False)
+class TrainableSet(Event):
+    layer: Instance
+    trainable: Value
+
+
+@dataclass(eq=False, repr=False)
+class Lookup(Event):
+    """Rows are gathered from `table`, an Embedding layer or a variable."""
+
+    table: Instance
+
+
+@dataclass(eq=False, repr=False)
+class DenseUse(Event):
+    """A table is used whole, as when it is tied to an output projection."""
+
+    table: Instance
+
+
+@dataclass(eq=False, repr=False)
+class ApplyGradients(Event):
+    optimizer: Instance
+    gradients: Value
+    by_keras: bool = False
+    """It is the update inside Keras's own training step, and `call` is the `fit`."""
+
+
+@dataclass(eq=False, repr=False)
+class StrategyRun(Event):
+    strategy: Instance
+    step: Value
+    activations: list[Activation]
+    """The calls of `step` that the analysis followed."""
+
+
+@dataclass(eq=False, repr=False)
+class TracedCall(Event):
+    """A `tf.function` is called."""
+
+    function: Traced
+    activations: list[Activation]
+
+
+class EagerForced(Event):
+    """`run_functions_eagerly` is called."""
+
+
+@dataclass(eq=False, repr=False)
+class EagerModeSet(Event):
+    """TensorFlow 1 graph mode is switched on or off for the process."""
+
+    eager: bool
+
+
+@dataclass(eq=False, repr=False)
+class EstimatorSpec(Event):
+    on_tpu: bool
+    mode: Value | None
+    train_op: Value | None
+    host_call: Value | None
+
+
+@dataclass(eq=False, repr=False)
+class HostOp(Event):
+    """An op that runs on the host, made inside a graph. `name` is how a message should spell it."""
+
+    name: str
+    is_summary: bool
+
+
+@dataclass(eq=False, repr=False)
+class ClockRead(Event):
+    """A Python clock is read while a graph is being built."""
+
+    name: str
+
+
+class ProfilerStart(Event):
+    pass
+
+
+class ProfilerStop(Event):
+    pass
+
+
+@dataclass(eq=False, repr=False)
+class DatasetMapped(Event):
+    """A dataset stage that calls a function. `operations` names what that function uses, as `Machine` logs it."""
+
+    stage: Instance
+    operations: frozenset[str]
+
+
+@dataclass(eq=False, repr=False)
+class IteratorAdvanced(Event):
+    """`next` or `get_next` on an iterator over `dataset`, which the call `made` returned."""
+
+    dataset: Instance
+    made: Call
+
+
+@dataclass(eq=False, repr=False)
+class GraphOp(Event):
+    """A call, inside a loop and outside any `tf.function`, that adds ops to the graph in TensorFlow 1 graph mode."""
+
+    name: str
+
+
+@dataclass(eq=False, repr=False)
+class SessionRun(Event):
+    session: Instance | None
+
+
+class GraphReset(Event):
+    """The default graph is thrown away."""
+
+
+@dataclass(eq=False, repr=False)
+class TracedLoop(Event):
+    """A `for` statement runs while a graph is being traced. `call.site` is the statement."""
+
+    loop: Loop
+    operations: frozenset[str]

@@ -1,0 +1,144 @@
+"""Import statements, and project modules, which run when a name is first read from them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from tflint_perf.analysis import library_names
+from tflint_perf.analysis.domain.context import Context
+from tflint_perf.analysis.domain.objects import Deferred, Frame, Imported, Module
+from tflint_perf.analysis.domain.store import Namespace
+from tflint_perf.analysis.domain.values import Choice, Const, External, Unknown, Value
+from tflint_perf.analysis.interpreter import statements, variables
+from tflint_perf.analysis.models import registry
+from tflint_perf.source.document import UnreadableSource
+
+if TYPE_CHECKING:
+    from tflint_perf.analysis.interpreter.machine import Machine
+
+
+def module_at(m: Machine, path: Path) -> Module:
+    if path not in m.modules:
+        m.modules[path] = Module(path, Namespace(0), m.here())
+    return m.modules[path]
+
+
+def run_module(m: Machine, module: Module) -> None:
+    if module.started:
+        return
+    module.started = True
+    if m.sources.is_folder(module.path):
+        return
+    try:
+        tree = m.sources.tree(module.path)
+    except UnreadableSource as error:
+        m.unreadable[module.path] = error
+        return
+    module.namespace.values["__name__"] = Const("__main__" if module.path == m.root else module.path.stem)
+    context = Context(scopes=module.imported_in.scopes)
+    outer = getattr(m, "frame", None)
+    m.frame = Frame(tree, module, module.namespace, context)
+    # A module runs once, so what it does must outlive the branch that happened to need it first.
+    with m.within(context), m.store.permanently():
+        statements.execute_block(m, tree.module.body)
+    m.frame = outer or m.frame
+
+
+def attribute(m: Machine, module: Module, name: str) -> Value:
+    if not module.started and not m.sources.is_folder(module.path) and m.sources.is_cold(module.path, name):
+        return Deferred(module, name)
+    return loaded(m, module, name)
+
+
+def resolved(m: Machine, value: Value) -> Value:
+    return loaded(m, value.module, value.name) if isinstance(value, Deferred) else value
+
+
+def loaded(m: Machine, module: Module, name: str) -> Value:
+    return _defined_in(m, module, name, set()) or m.symbols.derive(".", module, name=name)
+
+
+def forced(m: Machine, value: Value) -> Value:
+    """`value`, with any name that `from ... import` bound looked up."""
+    if type(value) is Imported:
+        return attribute(m, value.module, value.name)
+    if type(value) is Choice and any(type(option) is Imported for option, _ in value.options):
+        return m.map(value, lambda option: forced(m, option))
+    return value
+
+
+def from_stars(m: Machine, module: Module, name: str, seen: set[tuple[Module, str]] | None = None) -> Value | None:
+    """What `from ... import *` may have bound to `name`."""
+    candidates = []
+    for source in reversed(module.stars):
+        if isinstance(source, External):
+            candidates.append(library_names.canonical(f"{source.name}.{name}"))
+        elif isinstance(source, Module) and (found := _defined_in(m, source, name, seen or set())):
+            return found
+    best = registry.best_known(candidates)
+    return External(best) if best else None
+
+
+def _defined_in(m: Machine, module: Module, name: str, seen: set[tuple[Module, str]]) -> Value | None:
+    if (module, name) not in seen:
+        seen.add((module, name))
+        run_module(m, module)
+        value = module.namespace.values.get(name)
+        if isinstance(value, Choice):
+
+            def follow(option: Value) -> Value:
+                found = _defined_in(m, option.module, option.name, seen) if isinstance(option, Imported) else option
+                return found or Unknown()
+
+            return m.map(value, follow) if any(type(option) is Imported for option, _ in value.options) else value
+        if isinstance(value, Imported):
+            value = _defined_in(m, value.module, value.name, seen)
+        if value is not None:
+            return value
+        if not m.sources.submodule(module.path, name):
+            return from_stars(m, module, name, seen)
+    path = m.sources.submodule(module.path, name)
+    return module_at(m, path) if path else None
+
+
+def execute_import(m: Machine, node: cst.Import) -> None:
+    for alias in node.names:
+        dotted = _dotted(alias.name)
+        path = m.sources.resolve(m.frame.tree.path, dotted, 0)
+        if alias.asname is not None:
+            variables.assign(
+                m, alias.asname.name, module_at(m, path) if path else External(library_names.canonical(dotted))
+            )
+            continue
+        top = dotted.partition(".")[0]
+        for _ in range(dotted.count(".")):
+            path = path and m.sources.package_of(path)
+        variables.bind(m, top, module_at(m, path) if path else External(library_names.canonical(top)))
+
+
+def execute_import_from(m: Machine, node: cst.ImportFrom) -> None:
+    dotted = _dotted(node.module) if node.module else ""
+    path = m.sources.resolve(m.frame.tree.path, dotted, len(node.relative))
+    if path is None and node.relative:
+        return
+    source = module_at(m, path) if path else External(library_names.canonical(dotted))
+    if isinstance(node.names, cst.ImportStar):
+        m.frame.module.stars.append(source)
+        return
+    for alias in node.names:
+        name = _dotted(alias.name)
+        value = (
+            Imported(source, name)
+            if isinstance(source, Module)
+            else External(library_names.canonical(f"{dotted}.{name}"))
+        )
+        variables.bind(m, _dotted(alias.asname.name) if alias.asname else name, value)
+
+
+def _dotted(node: cst.CSTNode) -> str:
+    if isinstance(node, cst.Attribute):
+        return f"{_dotted(node.value)}.{node.attr.value}"
+    return node.value if isinstance(node, cst.Name) else ""

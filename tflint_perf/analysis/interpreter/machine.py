@@ -1,0 +1,255 @@
+"""The interpreter's state, and the one way in which it follows alternatives."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from tflint_perf.analysis.domain.context import Activation, Call, Context, Hazard, Scope, Site
+from tflint_perf.analysis.domain.events import Created, Event
+from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, Exits, Frame, Function, Instance, Kind, Module
+from tflint_perf.analysis.domain.store import Changes, Namespace, Store
+from tflint_perf.analysis.domain.symbols import Symbols
+from tflint_perf.analysis.domain.values import (
+    Choice,
+    ListValue,
+    PathCondition,
+    Unknown,
+    Value,
+    ValueKind,
+    exclusive,
+    guarded,
+    join,
+)
+from tflint_perf.source.document import UnreadableSource
+
+if TYPE_CHECKING:
+    import libcst as cst
+
+    from tflint_perf.source.tree import SourceTree
+
+
+class Sources(Protocol):
+    """What the interpreter asks of the project."""
+
+    is_large: bool
+    about_keras: bool
+    """Whether a rule that can report here asks about models, optimizers, strategies or traced functions."""
+
+    def tree(self, path: Path) -> SourceTree: ...
+
+    def resolve(self, importer: Path, name: str, level: int) -> Path | None: ...
+
+    def submodule(self, package: Path, name: str) -> Path | None: ...
+
+    def package_of(self, module: Path) -> Path: ...
+
+    def is_folder(self, module: Path) -> bool: ...
+
+    def is_cold(self, module: Path, name: str) -> bool: ...
+
+    def is_hot(self, module: Path, name: str) -> bool: ...
+
+    def packages(self, module: Path) -> frozenset[str]: ...
+
+    def uses_tensorflow(self, module: Path) -> bool: ...
+
+
+Alternative = tuple[PathCondition, Callable[[], Value | None]]
+"""A guard and the code to follow under it. The code returns None if control does not come out of its end."""
+
+
+class Machine:
+    """One run of the abstract interpreter, from one root module."""
+
+    frame: Frame
+
+    def __init__(self, sources: Sources, root: Path, triggers: frozenset[str]) -> None:
+        self.triggers = triggers
+        """The words that the selected rules react to."""
+        self.sources = sources
+        self.root = root
+        self.store = Store()
+        self.symbols = Symbols()
+        self.context = Context()
+        self.process = self.store.namespace()
+        """State that belongs to the whole process, such as flag defaults."""
+        self.open_ended_scopes: tuple[Scope, ...] = ()
+        """A strategy scope that was entered by a call, not by `with`."""
+        self.modules: dict[Path, Module] = {}
+        self.events: list[Event] = []
+        self.functions: list[Function] = []
+        self.objects: dict[Class, Instance] = {}
+        """The newest instance of each project class."""
+        self.entered: dict[cst.CSTNode, Function] = {}
+        self.followed: list[Activation] | None = None
+        """Collects the calls made directly from the present one, where an API wants to report them."""
+        self.inert_calls: dict[Hashable, tuple[Value, Activation]] = {}
+        self.idle_calls: Counter[Hashable] = Counter()
+        """How often each call in the source has been followed and has caused no event."""
+        self.repeats: Counter[Hashable] = Counter()
+        self.unreadable: dict[Path, UnreadableSource] = {}
+        self.bounds_hit: dict[str, Site] = {}
+        self.calls_left = 0
+        self.has_session = False
+        self.effects = 0
+        """Counts the events that a repeated call must produce again."""
+        self.operations: list[str] = []
+        """The library calls and tensor operators so far, from which a stretch of code's share is cut."""
+        self._serials = itertools.count()
+        self._attributes: dict[Value, Namespace] = {}
+
+    def site(self, node: cst.CSTNode) -> Site:
+        return Site(self.frame.tree, node)
+
+    def here(self) -> Context:
+        """The context to record for something that happens now."""
+        if self.open_ended_scopes and not self.context.scopes:
+            return self.context._replace(scopes=self.open_ended_scopes)
+        return self.context
+
+    def emit(self, event: Event) -> None:
+        self.events.append(event)
+        self.effects += 1
+        self.inert_calls.clear()
+
+    def eager_calls(self, born: int = -1) -> Iterator[Activation]:
+        """The running calls that a fix might trace, innermost first, if they began after the time `born`."""
+        if self.context.loops and self.context.tracer is None:
+            for activation in reversed(self.context.calls):
+                if activation.began <= born:
+                    return
+                yield activation
+
+    def hazard(self, hazard: Hazard, site: Site, born: int = -1) -> None:
+        for activation in self.eager_calls(born):
+            activation.hazards.setdefault(hazard, site)
+
+    def note_read(self, namespace: Namespace, name: Hashable) -> None:
+        for activation in self.eager_calls(namespace.born):
+            activation.reads.add((namespace, name))
+
+    def create(self, kind: Kind, api: str, call: Call, cls: Class | None = None) -> Instance:
+        self.has_session |= kind is Kind.SESSION
+        return Instance(kind, api, call, self.store.namespace(), next(self._serials), cls)
+
+    def announce(self, kind: Kind, api: str, call: Call) -> Instance:
+        """Create an object that rules ask about."""
+        instance = self.create(kind, api, call)
+        self.emit(Created(call, instance))
+        return instance
+
+    def items(self, kind: str, items: Iterable[Value] = (), *, exact: bool = True) -> ListValue:
+        made = ListValue(kind, items, exact=exact)
+        made.born = self.store.clock
+        return made
+
+    def table(self) -> DictValue:
+        return DictValue(self.store.namespace())
+
+    def set(self, instance: Instance, name: str, value: Value) -> None:
+        self.store.write(instance.namespace, name, value)
+
+    def attributes_of(self, value: Value, *, create: bool = False) -> Namespace | None:
+        """What the program has assigned on a value that is otherwise opaque."""
+        if create and value not in self._attributes:
+            self._attributes[value] = Namespace(0)
+        return self._attributes.get(value)
+
+    def fresh(self, *operands: Value, value_kind: ValueKind = ValueKind.OPAQUE, op: str = "call") -> Unknown:
+        """The result of code that the analysis does not follow, which may differ on every iteration."""
+        return Unknown(op, operands, value_kind=value_kind, varies_with=frozenset(self.context.loops))
+
+    def assume(self, guard: PathCondition) -> None:
+        if guard:
+            calls, loops, conditions, *rest = self.context
+            self.context = tuple.__new__(Context, (calls, loops, conditions | guard, *rest))  # Quicker than `_replace`.
+
+    def each(self, value: Value, action: Callable[[Value], Value]) -> Value:
+        """Apply `action`, which may have effects, to every possibility of `value`."""
+        if not isinstance(value, Choice):
+            return action(value)
+        before, options = self.context, self.live(value)
+        if len(options) == 1:
+            self.assume(options[0][1])
+            result: Value | None = guarded(action(options[0][0]), options[0][1] - before.conditions)
+        else:
+            result = self.fork([(guard, partial(action, option)) for option, guard in options])
+        self.context = before
+        return result or Unknown()
+
+    def map(self, value: Value, action: Callable[[Value], Value]) -> Value:
+        """A quicker `each`, for an action without effects."""
+        if not isinstance(value, Choice):
+            return action(value)
+        return join((action(option), guard) for option, guard in self.live(value))
+
+    def live(self, value: Value) -> Sequence[tuple[Value, PathCondition]]:
+        """The options of `value` that can occur on this path."""
+        conditions = self.context.conditions
+        return [option for option in value.options if not exclusive(option[1], conditions)]
+
+    def fork(self, alternatives: Sequence[Alternative]) -> Value | None:
+        """Follow each alternative from the present state, then merge the states and results of those that finish."""
+        before, early_exits, scopes = self.context, self.frame.early_exits, self.open_ended_scopes
+        opened: list[Scope] = []
+        finished: list[tuple[Context, Changes, Value]] = []
+        mark = self.store.open()
+        for guard, follow in alternatives:
+            self.context, self.open_ended_scopes = before, scopes
+            self.assume(guard)
+            if (result := follow()) is not None:
+                finished.append((self.context, self.store.changes(mark), result))
+                if self.open_ended_scopes is not scopes:
+                    opened += [scope._replace(guard=scope.guard | guard) for scope in self.open_ended_scopes]
+            self.store.undo(mark)
+        self.store.close(mark)
+        self.context, self.open_ended_scopes = before, tuple(opened) or scopes
+        if not finished:
+            return None
+
+        shared = frozenset.intersection(*(context.conditions for context, _, _ in finished))
+        if shared != before.conditions:
+            required = frozenset.intersection(*(context.required for context, _, _ in finished))
+            if len(finished) < len(alternatives) and early_exits == self.frame.early_exits:
+                required |= shared - before.conditions
+            self.context = before._replace(conditions=shared, required=required)
+        self.store.merge([(context.branches - shared, changes) for context, changes, _ in finished])
+        if shared == before.conditions and all(result is finished[0][2] for _, _, result in finished):
+            return finished[0][2]
+        return join((result, context.branches - before.conditions) for context, _, result in finished)
+
+    def branch(
+        self, test: Value, if_true: Callable[[], Value | None], if_false: Callable[[], Value | None]
+    ) -> Value | None:
+        true, false = self.symbols.sides(test, self.context.conditions)
+        if true is None or false is None:
+            return if_false() if true is None else if_true()
+        return self.fork([(true, if_true), (false, if_false)])
+
+    def leave(self, exits: Exits, how: str, value: Value) -> None:
+        """Record a `return`, `break` or `continue`, or the end of the body."""
+        self.frame.early_exits += 1
+        exits.taken.append(Exit(how, self.context.branches - exits.conditions, self.store.changes(exits.mark), value))
+
+    def rejoin(self, exits: Exits) -> None:
+        """Carry on from the merged state of every exit taken."""
+        if len(exits.taken) == 1 and exits.taken[0].how == "end":
+            self.store.close(exits.mark)
+            return
+        self.store.undo(exits.mark)
+        self.store.close(exits.mark)
+        self.store.merge([(taken.guard, taken.changes) for taken in exits.taken])
+
+    @contextmanager
+    def within(self, context: Context) -> Iterator[None]:
+        before, self.context = self.context, context
+        try:
+            yield
+        finally:
+            self.context = before

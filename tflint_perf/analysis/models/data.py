@@ -1,0 +1,119 @@
+"""`tf.data` pipelines and their iterators."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from tflint_perf.analysis import library_names
+from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
+from tflint_perf.analysis.domain.events import Created, DatasetMapped, IteratorAdvanced
+from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import Choice, Unknown, Value, ValueKind, whole_number
+from tflint_perf.analysis.interpreter import calls, containers
+from tflint_perf.analysis.models import opaque, registry
+
+if TYPE_CHECKING:
+    from tflint_perf.analysis.interpreter.machine import Machine
+
+_STAGES = (
+    "batch padded_batch ragged_batch unbatch shuffle repeat cache prefetch take skip shard window enumerate "
+    "concatenate apply with_options snapshot bucket_by_sequence_length ignore_errors unique take_while"
+)
+_KEEPS_SIZE = frozenset({"map", "cache", "prefetch", "shuffle", "enumerate", "with_options", "distribute", "batch"})
+
+
+def stage(m: Machine, name: str, source: Value | None, call: Call) -> Instance:
+    made = m.create(Kind.DATASET, name, call)
+    if source is not None:
+        m.set(made, "<input>", source)
+        # The same recipe over the same data is the same data, wherever it is spelled out.
+        made.varies_with = Unknown("", (source, *call.values)).varies_with
+        if name == "take" and whole_number(count := call.first("count")) not in (None, -1):
+            m.set(made, "<size>", count)
+        elif name in _KEEPS_SIZE and isinstance(source, Instance) and (size := source.get("<size>")):
+            m.set(made, "<size>", size)
+    if name == "cache":
+        m.emit(Created(call, made))
+    return made
+
+
+def merged(m: Machine, choice: Choice, method: str) -> Instance | None:
+    """One stage that stands for a choice of datasets, or each optional stage would double the pipelines to follow."""
+    datasets = instances(choice, Kind.DATASET)
+    if not datasets or not registry.has_method(Kind.DATASET, method):
+        return None
+    if not all(option in datasets or isinstance(option, Unknown) for option in choice.possible()):
+        return None
+    either = stage(m, "either", choice, Call(datasets[0].origin.site, m.here()))
+    either.varies_with = choice.varies_with
+    return either
+
+
+@registry.function(
+    r"tf.*(Dataset(V[12])?\.[a-z]\w+|(TFRecord|TextLine|FixedLengthRecord|Csv)Dataset|make_\w+_dataset)"
+    r"|keras.*\w+_dataset_from_\w+"
+)
+def _source(m: Machine, name: str, call: Call) -> Value:
+    made = stage(m, library_names.last(name), None, call)
+    if name.endswith(("from_tensor_slices", "from_tensors")):
+        made.varies_with = Unknown("", call.values).varies_with
+    return made
+
+
+@registry.function(r"keras\.datasets\.\w+\.load_data")
+def _arrays(m: Machine, name: str, call: Call) -> Value:
+    return m.fresh(value_kind=ValueKind.ARRAY)
+
+
+@registry.function(r"sklearn.*(train_test_split|shuffle)")
+def _rearranged(m: Machine, name: str, call: Call) -> Value:
+    result = opaque.library_call(m, name, call)
+    if value_kind_of(call.first()) is ValueKind.ARRAY:
+        result.value_kind = ValueKind.ARRAY
+    return result
+
+
+@registry.method(Kind.DATASET, _STAGES)
+def _stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
+    made = stage(m, name, dataset, call)
+    if name == "batch" and ".map" in m.triggers:
+        m.emit(Created(call, made))
+    return made
+
+
+@registry.method(Kind.DATASET, "map interleave flat_map filter")
+def _mapping_stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
+    made = stage(m, name, dataset, call)
+    function = call.first("map_func", "predicate")
+    if ".map" not in m.triggers:
+        # Preprocessing is long, and only the rules about `map` ask what it does.
+        m.entered.update({f.node: f for f in underlying(function) if isinstance(f, Function)})
+        return made
+    operations = len(m.operations)
+    with m.within(m.context._replace(tracer=Tracer.DATASET, traced_by=call, loops=(), replica=None, managers=())):
+        calls.call_with(m, function, call, [Unknown(value_kind=ValueKind.TENSOR)], open=True)
+    m.emit(DatasetMapped(call, made, frozenset(m.operations[operations:])))
+    del m.operations[operations:]
+    return made
+
+
+@registry.method(Kind.DATASET, "as_numpy_iterator __iter__")
+def _iterator(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
+    iterator = m.fresh(dataset, op="iter")
+    iterator.made = call
+    return iterator
+
+
+def advance(m: Machine, iterator: Value, call: Call) -> Value:
+    """`next(iterator)`."""
+    over_dataset = False
+    if isinstance(iterator, Unknown) and iterator.op == "iter" and iterator.made:
+        source = iterator.operands[0]
+        source = source.role if isinstance(source, Unknown) and source.role else source
+        for dataset in instances(source, Kind.DATASET, m.context.conditions):
+            m.emit(IteratorAdvanced(call, dataset, iterator.made))
+            over_dataset = True
+    if not over_dataset:
+        m.hazard(Hazard.UNSEEN_CODE, call.site)
+    return containers.next_element(m, iterator)

@@ -1,0 +1,221 @@
+"""Calls into code that the analysis cannot see, and what their use reveals about an unknown object."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from tflint_perf.analysis import library_names
+from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.events import WeightsLoaded
+from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, Traced, instances
+from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.values import MISSING, Const, External, Unknown, Value, ValueKind, provenance
+from tflint_perf.analysis.interpreter import attributes, loops
+from tflint_perf.analysis.models import data, registry, sessions, weights
+
+if TYPE_CHECKING:
+    from tflint_perf.analysis.interpreter.machine import Machine
+
+_KERAS_FIT_KEYWORDS = {"epochs", "nb_epoch", "steps_per_epoch", "validation_data", "validation_split", "initial_epoch"}
+_KERAS_METHODS = {"fit_generator", "train_on_batch", "predict_on_batch", "test_on_batch"}
+_STRATEGY_METHODS = {"experimental_run_v2", "experimental_distribute_dataset", "distribute_datasets_from_function"}
+_OPTIMIZER_NAMES = {"adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta", "adamax", "nadam", "ftrl", "lion"}
+# Their objects have a `fit` that takes Keras's keywords, but they are not Keras models, or build a new one each time.
+_OTHER_FRAMEWORKS = re.compile(
+    r"(sklearn|scikeras|xgboost|lightgbm|catboost|torch\w*|pytorch\w*|lightning|skorch|fastai|poutyne|paddle|mxnet"
+    r"|tflearn|autokeras|keras_tuner|kerastuner|lightfm|darts|neuralprophet|sdv|ctgan|rl|keras\.wrappers)\b"
+)
+_STRATEGY_NAME = re.compile(r"strat|^distribution$", re.IGNORECASE)
+_MUTATORS = {"append", "extend", "insert", "appendleft", "put", "write", "writerow", "pop"}
+_ROW_BY_ROW = {"apply", "progress_apply", "applymap"}
+_STRING_METHODS = {"lower", "upper"}
+_PURE_METHODS = {"reshape", "astype", "copy", "transpose", "flatten", "ravel", "squeeze", "tolist", "to_numpy"}
+_SETTINGS_APIS = r"tf\.(config|io\.gfile|gfile|test|logging|sysconfig)\..+|tf.*(HParams|\w*ClusterResolver)"
+
+
+def call(m: Machine, callee: Value, call: Call) -> Value:
+    if isinstance(callee, Unknown) and callee.role and registry.has_method(callee.role.kind, "__call__"):
+        return registry.call_method(m, callee.role, "__call__", call)
+    if isinstance(callee, Unknown) and callee.op == ".":
+        return call_method(m, callee.operands[0], callee.name, call)
+    return _result(m, callee, "call", call)
+
+
+@registry.method(Kind.PLAIN, "<other>")
+def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
+    """A method that neither the project nor the model defines."""
+    if (kind := _revealed_kind(m, receiver, name, call)) and (role := take_role(m, receiver, kind, call)):
+        return registry.call_method(m, role, name, call)
+    if name in _STRING_METHODS and not call.args:
+        return m.symbols.apply(name, receiver)
+    if name == "get" and call.args and isinstance(key := call.args[0].literal, str):
+        return m.symbols.derive("[]", receiver, Const(key), name=key)
+    if name == "format" and isinstance(receiver.literal, str):
+        if ValueKind.TENSOR in map(value_kind_of, call.values):
+            m.hazard(Hazard.EAGER_ONLY if re.search(r":[^{}]+\}", receiver.literal) else Hazard.FORMATS, call.site)
+        return Unknown("format", call.values)
+    if name in ("numpy", "item"):
+        m.hazard(Hazard.EAGER_ONLY, call.site)
+        return Unknown("numpy", (receiver,), value_kind=ValueKind.ARRAY)
+    if name == "restore":
+        for model in (found for part in provenance(receiver, limit=12) for found in instances(part, Kind.MODEL)):
+            m.emit(WeightsLoaded(call, model, name))
+    if name in _ROW_BY_ROW and isinstance(call.first("func"), Function | Bound) and _uses_pandas(m):
+        return m.fresh(loops.call_for_each(m, call.first("func"), [receiver], call))
+    if name == "get_next":
+        return data.advance(m, receiver, call)
+    if (handled := sessions.call_method(m, receiver, name, call)) is not None:
+        return handled
+    if name in _MUTATORS and value_kind_of(receiver) is not ValueKind.TENSOR:
+        m.hazard(Hazard.PYTHON_STATE, call.site)
+    result = _result(m, receiver, name, call)
+    if name in _PURE_METHODS:
+        result.varies_with = Unknown("", result.operands).varies_with
+    if name in ("get_shape", "as_list"):
+        result.value_kind = ValueKind.OPAQUE
+    return result
+
+
+def _uses_pandas(m: Machine) -> bool:
+    return "pandas" in m.sources.packages(m.frame.tree.path)
+
+
+def take_role(m: Machine, value: Value, kind: Kind, call: Call) -> Instance | None:
+    """Treat `value` as a TensorFlow object of `kind` from now on."""
+    if isinstance(value, Instance):
+        if value.kind is not Kind.PLAIN or value.cls is None or not value.cls.foreign_bases:
+            return None
+        value.kind = kind
+        return value
+    if not isinstance(value, Unknown):
+        return None
+    if value.role is None:
+        value.role = m.create(kind, "", value.made or call)
+        value.role.varies_with = value.varies_with
+    return value.role if value.role.kind is kind else None
+
+
+def _revealed_kind(m: Machine, receiver: Value, name: str, call: Call) -> Kind | None:
+    keywords = call.keywords.keys()
+    if name == "compile":
+        optimizer = call.given(0)
+        named = optimizer is not None and str(optimizer.literal).lower() in _OPTIMIZER_NAMES
+        is_model = bool(named or keywords & {"optimizer", "loss", "metrics"} or instances(optimizer, Kind.OPTIMIZER))
+    elif name == "fit":
+        is_model = bool(keywords & _KERAS_FIT_KEYWORDS) or keywords >= {"batch_size", "verbose"}
+    elif name == "predict":
+        is_model = call.keywords.get("verbose", Unknown()).literal == 0
+    else:
+        is_model = name in _KERAS_METHODS
+    if is_model:
+        return None if _from_another_framework(m, receiver) else Kind.MODEL
+    if name in ("apply_gradients", "compute_gradients"):
+        return Kind.OPTIMIZER
+    if _is_a_dataset_method(receiver, name, call):
+        return Kind.DATASET if m.sources.uses_tensorflow(m.frame.tree.path) else None
+    if name in _STRATEGY_METHODS or (name == "scope" and not call.values and _sounds_like_a_strategy(receiver)):
+        return Kind.STRATEGY
+    if name in ("run", "experimental_run") and _sounds_like_a_strategy(receiver):
+        step = call.first("fn").possible()
+        takes_step = "args" in keywords or all(isinstance(option, Function | Bound | Traced) for option in step)
+        return Kind.STRATEGY if takes_step and m.sources.uses_tensorflow(m.frame.tree.path) else None
+    if name == "run" and re.search(r"sess(ion)?\d*_?$", getattr(receiver, "name", ""), re.IGNORECASE):
+        return Kind.SESSION if m.sources.uses_tensorflow(m.frame.tree.path) else None
+    return None
+
+
+def _is_a_dataset_method(receiver: Value, name: str, call: Call) -> bool:
+    if name in ("prefetch", "batch", "padded_batch", "interleave") or (name in ("repeat", "cache") and not call.values):
+        return True
+    sources = provenance(receiver, limit=8) if name in ("map", "shuffle", "take") else ()
+    return any(isinstance(source, External) and source.name == "tensorflow_datasets.load" for source in sources)
+
+
+def _sounds_like_a_strategy(value: Value) -> bool:
+    return isinstance(value, Unknown) and bool(_STRATEGY_NAME.search(value.name))
+
+
+def _from_another_framework(m: Machine, receiver: Value) -> bool:
+    if isinstance(receiver, Instance) and receiver.cls:
+        sources = receiver.cls.foreign_bases
+    else:
+        sources = []
+        while isinstance(receiver, Unknown) and receiver.operands and receiver.op != "either":
+            receiver = receiver.operands[0]
+        sources += provenance(receiver, limit=20)
+    if any(isinstance(source, External) and _OTHER_FRAMEWORKS.match(source.name) for source in sources):
+        return True
+    path = m.frame.tree.path
+    return not m.sources.uses_tensorflow(path) and any(map(_OTHER_FRAMEWORKS.fullmatch, m.sources.packages(path)))
+
+
+def _result(m: Machine, source: Value, name: str, call: Call) -> Unknown:
+    value_kind = value_kind_of(source)
+    if isinstance(source, Instance) and source.api:
+        value_kind = ValueKind.TENSOR
+    if value_kind is ValueKind.TENSOR:
+        m.operations.append(f"method.{name}")
+    elif not isinstance(source.literal, str):
+        m.hazard(Hazard.UNSEEN_CODE, call.site)
+        m.operations.append("unseen")
+    weights.use_whole(m, call.values, call.site)
+    result = m.fresh(
+        source, *call.values, value_kind=ValueKind.OPAQUE if value_kind is ValueKind.COUNTER else value_kind
+    )
+    result.made = call
+    return result
+
+
+@registry.function(_SETTINGS_APIS, rank=2)
+def _tensorflow_setting(m: Machine, name: str, call: Call) -> Value:
+    return Unknown("call", (External(name), *call.values))
+
+
+@registry.function(r"(tf|keras|tfa)\..+", rank=3)
+def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
+    short = library_names.last(name)
+    is_random = "random" in name.lower() or short == "dropout"
+    if is_random and "stateless" not in short:
+        m.hazard(Hazard.TF_RANDOM, call.site)
+    if name.startswith("keras.metrics.") and short[0].isupper():
+        m.hazard(Hazard.MAKES_STATE, call.site)
+    m.operations.append(name)
+    weights.use_whole(m, call.values, call.site)
+    sessions.note_op(m, name, call)
+    result = Unknown("call", (External(name), *call.values), value_kind=ValueKind.TENSOR)
+    if is_random or short[0].isupper() or short.startswith(("get_", "load", "read")):
+        result.varies_with |= frozenset(m.context.loops)
+    result.made = call
+    return result
+
+
+@registry.function(r".+", rank=4)
+def library_call(m: Machine, name: str, call: Call) -> Unknown:
+    package = name.partition(".")[0]
+    value_kinds = {value_kind_of(value) for value in call.values if value.literal is MISSING}
+    result = Unknown("call", (External(name), *call.values))
+    result.made = call
+    if package == "random" or name.startswith("numpy.random."):
+        m.hazard(Hazard.PYTHON_RANDOM, call.site)
+    elif package in ("numpy", "math") and ValueKind.TENSOR in value_kinds:
+        m.hazard(Hazard.EAGER_ONLY, call.site)
+    elif package not in ("numpy", "math") or ValueKind.OPAQUE in value_kinds:
+        m.hazard(Hazard.PRINTS if "logging" in name else Hazard.UNSEEN_CODE, call.site)
+    m.operations.append("numpy" if package == "numpy" else "unseen")
+    if package == "numpy":
+        result.value_kind = ValueKind.ARRAY
+    if package not in ("numpy", "math") or re.search(r"random|load|from", name):
+        result.varies_with |= frozenset(m.context.loops)
+    return result
+
+
+def attribute_by_name(m: Machine, owner: Value, name: Value, call: Call) -> Value:
+    """`getattr`. Where the name is a setting, the result is what it gives as the code stands."""
+    if isinstance(name.literal, str) and name.literal.isidentifier():
+        return attributes.load(m, owner, name.literal, call.site.node)
+    if isinstance(owner, External) and owner.name == "keras.optimizers":
+        return External("keras.optimizers.Optimizer")
+    if isinstance(owner, External) and owner.name.startswith("keras.applications"):
+        return External("keras.applications.Model")
+    return Unknown("call", (owner, name))
