@@ -64,7 +64,7 @@ def put_behind_switch(spec: EstimatorSpec) -> Fix | NoFix:
     edits: list[Edit] = []
     if _sees_estimator_params(tree, call):
         key = layout.quote(tree, _PARAMETER)
-        switch, configurable = f"params.get({key})", f"`params[{key}]`"
+        switch, setting = f"params.get({key})", f"`params[{key}]`"
     else:
         is_defined = re.search(rf"^{re.escape(_CONSTANT_COMMENT)}\n{_CONSTANT} = ", tree.code, re.MULTILINE)
         switch = _CONSTANT if is_defined else names.unused_name(tree, _CONSTANT)

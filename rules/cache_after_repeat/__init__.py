@@ -34,6 +34,7 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.events import Created
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
@@ -62,7 +63,7 @@ def endless_repeat_before(cache: Instance) -> Instance | None:
         count = stage.origin.argument(0, "count")
         if stage.api == "repeat" and (count is None or (isinstance(count, Const) and count.literal in (None, -1))):
             return stage
-        inputs = [] if stage.api in _MAY_END_IT else instances(stage.get("<input>"), Kind.DATASET, conditions)
+        inputs = [] if stage.api in _MAY_END_IT else instances(stage.get(Trait.INPUT), Kind.DATASET, conditions)
         stages += [other for other in inputs if other not in stages and other.context.compatible(cache.context)]
     return None
 

@@ -6,6 +6,7 @@ import re
 
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.domain.objects import Function, Instance, underlying
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import blocks, chains, edits, names, traced_code
@@ -18,7 +19,7 @@ _RANDOM = re.compile(r"random|shuffle|augment|dropout", re.IGNORECASE)
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     repeats = [diagnosis.detail for diagnosis in diagnoses if isinstance(diagnosis.detail, Instance)]
-    cache, pipelines = diagnoses[0].call, [list(keras_objects.pipeline(repeat.get("<input>"))) for repeat in repeats]
+    cache, pipelines = diagnoses[0].call, [list(keras_objects.pipeline(repeat.get(Trait.INPUT))) for repeat in repeats]
     if any(_is_random(stage) for stages in pipelines for stage in stages):
         return NoFix("the pipeline shuffles or draws random numbers first, which a working cache would freeze")
     changes = chains.swap(repeats[0].origin.site, cache.site)

@@ -43,7 +43,8 @@ from collections.abc import Iterator
 from tflint_perf.analysis.domain.context import Loop, many_iterations
 from tflint_perf.analysis.domain.events import Compile, Fit, ModelUse, TrainableSet, TrainOnBatch
 from tflint_perf.analysis.domain.objects import DictValue, Instance
-from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, ValueKind, whole_number
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, whole_number
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
@@ -65,7 +66,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
             advice = "Compile it once, before the loop."
             if toggles:
                 advice = "Compile once before the loop, with one model for each setting of `trainable`."
-            message = f"The same model is compiled on every iteration, so its training step is traced again each time. {advice}"
+            message = f"The same model is compiled on every iteration, so its step is traced again each time. {advice}"
             yield Diagnosis(compiled.call, message, loop_steps(loop, compiled.context), [compiled])
 
 

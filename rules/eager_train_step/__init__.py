@@ -52,6 +52,7 @@ from tflint_perf.analysis import keras_objects, strategies, switches
 from tflint_perf.analysis.domain.context import Loop, many_iterations, total_trip_count
 from tflint_perf.analysis.domain.events import ApplyGradients
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import provenance
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps
@@ -93,7 +94,7 @@ def step_loops(update: ApplyGradients) -> list[Loop]:
 
 
 def _update_loops(update: ApplyGradients) -> list[Loop]:
-    tapes = [tape for found in _gradients(update) for tape in instances(found.get("<tape>"), Kind.TAPE)]
+    tapes = [tape for found in _gradients(update) for tape in instances(found.get(Trait.TAPE), Kind.TAPE)]
     return [
         loop
         for loop in update.context.repeating_loops()

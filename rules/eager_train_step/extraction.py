@@ -103,7 +103,7 @@ def _obstacles(
         yield f"reads `{name}`, a Python value that changes on every iteration"
     for owner, _, attribute in sorted(path.partition(".") for path in names.paths_read(tree, *region)):
         if owner in inputs and attribute and not attribute.startswith(_TENSOR_ATTRIBUTES):
-            yield f"reads `{owner}.{attribute}` from an object that changes on every iteration; pass its tensors instead"
+            yield f"reads `{owner}.{attribute}` from an object that changes in the loop; pass its tensors instead"
     tapes = names.bound(tree, *(part for part in parts if isinstance(part, cst.WithItem)))
     if shared := tapes.intersection(outputs):
         yield f"leaves `{min(shared)}` for later code to use"

@@ -7,6 +7,7 @@ import libcst as cst
 from tflint_perf.analysis.domain.context import Activation
 from tflint_perf.analysis.domain.events import ApplyGradients
 from tflint_perf.analysis.domain.objects import Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import provenance
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
@@ -41,7 +42,7 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
 def _holder(update: ApplyGradients) -> Activation | None:
     """The innermost call, made inside the step's loop, that both records the gradients and applies them."""
     gradients = [found for part in provenance(update.gradients, limit=30) for found in instances(part, Kind.GRADIENTS)]
-    tapes = [tape for found in gradients for tape in instances(found.get("<tape>"), Kind.TAPE)]
+    tapes = [tape for found in gradients for tape in instances(found.get(Trait.TAPE), Kind.TAPE)]
     for activation in reversed(update.context.calls):
         if activation.call.context.loops[-1:] != tuple(step_loops(update)[-1:] or update.context.loops[-1:]):
             continue

@@ -56,6 +56,7 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Loop, Scope, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.domain.objects import Kind, instances
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown, Value, whole_number
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps, scope_steps
@@ -112,11 +113,11 @@ def _as_sum(value: Value) -> tuple[Value | None, int]:
     """`value` as a symbol plus a constant."""
     if (number := whole_number(value)) is not None:
         return None, number
-    if isinstance(value, Unknown) and value.op in ("+", "-"):
+    if isinstance(value, Unknown) and value.op in (Op.ADD, Op.SUBTRACT):
         (left, left_offset), (right, right_offset) = map(_as_sum, value.operands)
         if right is None:
-            return left, left_offset + (right_offset if value.op == "+" else -right_offset)
-        if left is None and value.op == "+":
+            return left, left_offset + (right_offset if value.op is Op.ADD else -right_offset)
+        if left is None and value.op is Op.ADD:
             return right, left_offset + right_offset
     return value, 0
 

@@ -6,6 +6,7 @@ import libcst as cst
 
 from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.domain.objects import Kind, instances
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import ListValue, Unknown
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
@@ -55,7 +56,7 @@ def train_on_batch(program: Program, fits: list[Fit], call: cst.Call) -> Fix | N
 def _is_a_stream(fit: Fit) -> bool:
     options = fit.data.possible() if fit.data else []
     generators = any(isinstance(option, ListValue) and option.kind == "generator" for option in options)
-    iterators = any(isinstance(option, Unknown) and option.op == "iter" for option in options)
+    iterators = any(isinstance(option, Unknown) and option.op is Op.ITER for option in options)
     return generators or iterators or bool(instances(fit.data, Kind.DATASET)) or bool(instances(fit.data, Kind.PLAIN))
 
 

@@ -11,7 +11,8 @@ import libcst as cst
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.domain.events import Compile, Fit, TrainableSet, TrainOnBatch
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import ListValue, Value, ValueKind, is_none
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import ListValue, Value, is_none
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, layout, motion, names

@@ -48,7 +48,8 @@ from tflint_perf.analysis.domain.context import Loop, Site, many_iterations
 from tflint_perf.analysis.domain.events import GraphOp, GraphReset, SessionRun
 from tflint_perf.analysis.domain.objects import Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import Unknown, Value, ValueKind, is_none, provenance
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import Unknown, Value, is_none, provenance
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
@@ -100,7 +101,7 @@ def _session_varies(run: SessionRun) -> frozenset[Value]:
 
 
 def _counts_steps(loop: Loop) -> bool:
-    counted = loop.source is None or (isinstance(loop.source, Unknown) and loop.source.op in ("range", "arange"))
+    counted = loop.source is None or (isinstance(loop.source, Unknown) and loop.source.op in (Op.RANGE, Op.ARANGE))
     return (counted or bool(_OVER_STEPS.search(loop.names))) and not _OVER_PARTS.search(loop.names)
 
 

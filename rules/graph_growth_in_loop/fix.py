@@ -8,7 +8,8 @@ import libcst as cst
 
 from tflint_perf.analysis.domain.events import GraphOp
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import Const, External, ListValue, Value, ValueKind
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import Const, External, ListValue, Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, hoisting, layout, names

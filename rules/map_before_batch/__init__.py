@@ -37,6 +37,7 @@ from collections.abc import Iterator
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.domain.events import DatasetMapped
 from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule, Words
@@ -50,7 +51,7 @@ _ELEMENTWISE = re.compile(
 def check(program: Program) -> Iterator[Diagnosis]:
     maps = {event.stage: event for event in program.of(DatasetMapped) if event.stage.api == "map"}
     for batch in program.created(Kind.DATASET) if maps else ():
-        before = (s for s in keras_objects.pipeline(batch.get("<input>")) if s.api not in ("shuffle", "repeat"))
+        before = (s for s in keras_objects.pipeline(batch.get(Trait.INPUT)) if s.api not in ("shuffle", "repeat"))
         stage = next(before, None) if batch.api == "batch" else None
         event = maps.get(stage) if stage else None
         if event and event.operations and all(map(_ELEMENTWISE.fullmatch, event.operations)):

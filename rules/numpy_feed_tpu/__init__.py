@@ -34,7 +34,8 @@ from tflint_perf.analysis.domain.context import many_iterations
 from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.domain.objects import DictValue
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import ListValue, Value, ValueKind
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import ListValue, Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, scope_steps
 from tflint_perf.rule_api.rule import Rule, Words

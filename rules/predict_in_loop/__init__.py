@@ -47,16 +47,8 @@ from tflint_perf.analysis.domain.context import Loop, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Fit, Predict
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import (
-    MISSING,
-    External,
-    ListValue,
-    Unknown,
-    Value,
-    ValueKind,
-    provenance,
-    whole_number,
-)
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import MISSING, External, ListValue, Unknown, Value, provenance, whole_number
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words
@@ -125,7 +117,7 @@ def _is_seldom_true(test: Value) -> bool:
 
 def _perturbs_a_whole_set(data: Value, loop: Loop) -> bool:
     """`x_test + noise`, where all that changes is a number or a random draw."""
-    if not (isinstance(data, Unknown) and data.op in ("+", "-", "*", "/")):
+    if not (isinstance(data, Unknown) and data.op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE)):
         return False
     invariant = [part for part in data.operands if loop not in part.varies_with and part.literal is MISSING]
     return bool(invariant) and all(_is_noise(part) for part in data.operands if loop in part.varies_with)

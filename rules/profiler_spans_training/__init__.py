@@ -53,6 +53,7 @@ from tflint_perf.analysis.domain.events import (
     TrainOnBatch,
 )
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import whole_number
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
@@ -103,7 +104,7 @@ def _profiles(program: Program) -> Iterator[tuple[Call, list[Event], set[Loop]]]
 def _fit_steps(fit: Fit) -> float:
     sizes = [
         fit.call.given(None, "steps_per_epoch"),
-        *(data.get("<size>") for data in instances(fit.data, Kind.DATASET)),
+        *(data.get(Trait.SIZE) for data in instances(fit.data, Kind.DATASET)),
     ]
     steps = next(filter(None, map(whole_number, sizes)), float("inf"))
     return steps * (whole_number(fit.epochs) or 1)

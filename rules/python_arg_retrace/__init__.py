@@ -40,7 +40,8 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import many_iterations
 from tflint_perf.analysis.domain.events import TracedCall
-from tflint_perf.analysis.domain.values import ListValue, Unknown, ValueKind, is_none
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import ListValue, Unknown, is_none
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule, Words

@@ -10,6 +10,7 @@ from tflint_perf.analysis import keras_objects, strategies
 from tflint_perf.analysis.domain.context import Call, Scope
 from tflint_perf.analysis.domain.events import ApplyGradients, DenseUse, Lookup, TrainableSet
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Op, Trait
 from tflint_perf.analysis.domain.values import (
     NONE,
     ListValue,
@@ -52,7 +53,7 @@ class Reduction(NamedTuple):
     @property
     def is_small(self) -> bool:
         """Whether one step looks up more rows than the table has. What is not known is taken to be small."""
-        length = self.table.get("<ids per example>") or self.table.arguments.given(None, "input_length")
+        length = self.table.get(Trait.IDS_PER_EXAMPLE) or self.table.arguments.given(None, "input_length")
         return self.rows is not None and self.rows < _batch_size(self.update) * (whole_number(length) or 1)
 
 
@@ -68,11 +69,13 @@ def sparse_reductions(program: Program) -> Iterator[Reduction]:
         if not scopes or update.context.replica is None:
             continue
         for gradients in _untouched_gradients(update):
-            if all(map(_is_a_selection, (gradients.get("<sources>") or NONE).possible())):
+            if all(map(_is_a_selection, (gradients.get(Trait.SOURCES) or NONE).possible())):
                 continue
             owners = keras_objects.differentiated(gradients)
             trained = None if owners is None else {part for owner in owners for part in owner.parts()}
-            for lookup in (found for tape in instances(gradients.get("<tape>"), Kind.TAPE) for found in lookups[tape]):
+            for lookup in (
+                found for tape in instances(gradients.get(Trait.TAPE), Kind.TAPE) for found in lookups[tape]
+            ):
                 if (trained is None or lookup.table in trained) and _is_trainable(program, lookup.table, update):
                     yield from (Reduction(lookup, update, s) for s in scopes if _can_meet(lookup, update, s))
 
@@ -90,7 +93,7 @@ def _untouched_gradients(update: ApplyGradients) -> list[Instance]:
     """Empty if any path converts them, since that is how `isinstance(g, tf.IndexedSlices)` code looks."""
     options = [value for value in update.gradients.possible(update.context.conditions) if value.literal is not None]
     gradients = [value for value in options if isinstance(value, Instance) and value.kind is Kind.GRADIENTS]
-    return gradients if len(gradients) == len(options) and not any(g.get("<altered>") for g in gradients) else []
+    return gradients if len(gradients) == len(options) and not any(g.get(Trait.ALTERED) for g in gradients) else []
 
 
 def _is_a_selection(variables: Value) -> bool:
@@ -98,7 +101,7 @@ def _is_a_selection(variables: Value) -> bool:
     for part in provenance(variables, limit=40):
         if isinstance(part, ListValue) and part.is_filtered:
             return True
-        if isinstance(part, Unknown) and (part.op == "slice" or (part.op == "item" and part.name == "layer")):
+        if isinstance(part, Unknown) and (part.op is Op.SLICE or (part.op is Op.ITEM and part.name == "layer")):
             return True
     return False
 
@@ -110,11 +113,11 @@ def _is_regularised(table: Instance) -> bool:
 
 
 def _is_trainable(program: Program, table: Instance, update: ApplyGradients) -> bool:
-    configurable = table.arguments.given(None, "trainable")
+    setting = table.arguments.given(None, "trainable")
     for event in program.of(TrainableSet):
         if program.position(event) < program.position(update) and table in set(event.layer.parts()):
-            configurable = event.trainable
-    return configurable is None or configurable.literal is True
+            setting = event.trainable
+    return setting is None or setting.literal is True
 
 
 def _batch_size(update: ApplyGradients) -> int:

@@ -9,7 +9,7 @@ import libcst as cst
 from tflint_perf.analysis.domain.events import TracedCall
 from tflint_perf.analysis.domain.objects import Function, underlying
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import ValueKind
+from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, hoisting, layout, names, traced_code

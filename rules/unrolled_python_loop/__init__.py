@@ -39,6 +39,7 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.events import TracedLoop
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
@@ -51,7 +52,7 @@ _LONG_IF_TRAINING = 10
 def check(program: Program) -> Iterator[Diagnosis]:
     for event in program.of(TracedLoop):
         loop, traced_by = event.loop, event.context.traced_by
-        if not (isinstance(loop.source, Unknown) and loop.source.op == "range") or re.search(
+        if not (isinstance(loop.source, Unknown) and loop.source.op is Op.RANGE) or re.search(
             r"\blen\b|layer", loop.names
         ):
             continue

@@ -11,6 +11,7 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.events import ApplyGradients, Built, Compile, Created, Event, Fit, StrategyRun
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names
@@ -62,7 +63,7 @@ def _with_wrappers(program: Program, optimizer: Instance) -> list[Instance]:
     found = [optimizer]
     for other in program.created(Kind.OPTIMIZER):
         if not other.context.scopes and any(
-            inner in found for inner in instances(other.get("<inner>"), Kind.OPTIMIZER)
+            inner in found for inner in instances(other.get(Trait.INNER), Kind.OPTIMIZER)
         ):
             found.append(other)
     return found

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import Context
 from tflint_perf.analysis.domain.objects import WEIGHTED_KINDS, DictValue, Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import PathCondition, Value, provenance
 
 _WRAPPERS = ("LossScaleOptimizer", "MovingAverage", "SWA", "Lookahead")
@@ -30,7 +31,7 @@ def is_made_by_compile(optimizer: Instance) -> bool:
 
 
 def wrapped_optimizers(optimizer: Instance, conditions: PathCondition) -> list[Instance]:
-    return instances(optimizer.get("<inner>"), Kind.OPTIMIZER, conditions)
+    return instances(optimizer.get(Trait.INNER), Kind.OPTIMIZER, conditions)
 
 
 def is_embedding(layer: Instance) -> bool:
@@ -43,7 +44,7 @@ def open_managers(context: Context, kind: Kind) -> list[Instance]:
 
 def differentiated(gradients: Instance) -> list[Instance] | None:
     """The models, layers and variables whose weights the gradients are for; None if that cannot be seen."""
-    sources = gradients.get("<sources>")
+    sources = gradients.get(Trait.SOURCES)
     found = provenance(sources) if sources else ()
     return [value for value in found if isinstance(value, Instance) and value.kind in WEIGHTED_KINDS] or None
 
@@ -56,4 +57,4 @@ def pipeline(dataset: Value | None) -> Iterator[Instance]:
             return
         if stage.api != "either":
             yield stage
-        dataset = stage.get("<input>")
+        dataset = stage.get(Trait.INPUT)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Context, Scope
 from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import PathCondition, exclusive
 from tflint_perf.analysis.program import Program
 
@@ -26,7 +27,7 @@ def no_caller_could_hold(program: Program, made_in: Context, scope: Scope) -> bo
 
 def openings(program: Program, strategy: Instance) -> list[Instance]:
     """The results of `strategy.scope()`."""
-    return [opening for opening in program.created(Kind.SCOPE) if opening.get("<strategy>") is strategy]
+    return [opening for opening in program.created(Kind.SCOPE) if opening.get(Trait.STRATEGY) is strategy]
 
 
 def nearest_opening(program: Program, scope: Scope, made: Instance) -> Scope:

@@ -14,7 +14,8 @@ from tflint_perf.analysis.domain.context import Activation, Hazard, Site
 from tflint_perf.analysis.domain.events import ApplyGradients, Built, TrainableSet
 from tflint_perf.analysis.domain.objects import DictValue, Function, Instance, Kind, instances, leaves, underlying
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import Iteration, ListValue, Value, ValueKind
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import Iteration, ListValue, Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names, traced_code

@@ -8,17 +8,8 @@ from enum import auto
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from tflint_perf.analysis.domain.values import (
-    ALWAYS,
-    Condition,
-    Iteration,
-    PathCondition,
-    Tag,
-    Unknown,
-    Value,
-    ValueKind,
-    exclusive,
-)
+from tflint_perf.analysis.domain.tags import Op, Tag, ValueKind
+from tflint_perf.analysis.domain.values import ALWAYS, Condition, Iteration, PathCondition, Unknown, Value, exclusive
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -70,7 +61,7 @@ class Loop(Iteration):
 
     def _picks_one_iteration(self, test: Value) -> bool:
         """Whether `test` is like `step == 10`, on this loop's own counter."""
-        if not (isinstance(test, Unknown) and test.op == "=="):
+        if not (isinstance(test, Unknown) and test.op is Op.EQUAL):
             return False
         moving = [side for side in test.operands if self in side.varies_with]
         return len(moving) == 1 and isinstance(moving[0], Unknown) and moving[0].value_kind is ValueKind.COUNTER
@@ -174,7 +165,7 @@ class Context(NamedTuple):
     @property
     def in_a_callers_scope(self) -> bool:
         """Whether `has_strategy()` was found true, so that code out of sight holds a scope."""
-        return any(holds and getattr(test, "op", "") == "has_strategy" for test, holds in self.conditions)
+        return any(holds and test.op is Op.HAS_STRATEGY for test, holds in self.conditions)
 
     def repeating_loops(self) -> list[Loop]:
         return [loop for loop in self.loops if loop.repeats(self)]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.store import Changes, Mark, Namespace
-from tflint_perf.analysis.domain.values import External, ListValue, PathCondition, Tag, Value
+from tflint_perf.analysis.domain.tags import Tag, Trait
+from tflint_perf.analysis.domain.values import External, ListValue, PathCondition, Value
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -172,7 +173,7 @@ class Kind(Tag):
 
 
 class Instance(Value):
-    """An object, with the call that made it. Names in angle brackets hold what the API model knows about it."""
+    """An object, with the call that made it. Its namespace holds its attributes and its traits."""
 
     def __init__(
         self, kind: Kind, api: str, origin: Call, namespace: Namespace, serial: int, cls: Class | None
@@ -194,7 +195,7 @@ class Instance(Value):
     def context(self) -> Context:
         return self.origin.context
 
-    def get(self, name: str) -> Value | None:
+    def get(self, name: str | Trait) -> Value | None:
         return self.namespace.values.get(name)
 
     def overrides(self, name: str) -> bool:

@@ -17,6 +17,7 @@ from tflint_perf.analysis.domain.objects import (
     Module,
     Traced,
 )
+from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import (
     ALWAYS,
     FALSE,
@@ -30,33 +31,34 @@ from tflint_perf.analysis.domain.values import (
     PathCondition,
     Unknown,
     Value,
-    ValueKind,
     exclusive,
     join,
 )
 
-_FOLDERS: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "**": operator.pow,
-    "neg": operator.neg,
-    "not": operator.not_,
-    "==": operator.eq,
-    "<": operator.lt,
-    "in": lambda item, container: item in container,
-    "and": lambda left, right: left and right,
-    "or": lambda left, right: left or right,
-    "int": int,
-    "float": float,
-    "bool": bool,
-    "lower": str.lower,
-    "upper": str.upper,
+_FOLDERS: dict[Op, Callable[..., Any]] = {
+    Op.ADD: operator.add,
+    Op.SUBTRACT: operator.sub,
+    Op.MULTIPLY: operator.mul,
+    Op.DIVIDE: operator.truediv,
+    Op.FLOOR_DIVIDE: operator.floordiv,
+    Op.MODULO: operator.mod,
+    Op.POWER: operator.pow,
+    Op.NEGATE: operator.neg,
+    Op.NOT: operator.not_,
+    Op.EQUAL: operator.eq,
+    Op.LESS: operator.lt,
+    Op.IN: lambda item, container: item in container,
+    Op.AND: lambda left, right: left and right,
+    Op.OR: lambda left, right: left or right,
+    Op.INT: int,
+    Op.FLOAT: float,
+    Op.BOOL: bool,
+    Op.LOWER: str.lower,
+    Op.UPPER: str.upper,
 }
-_KEEPS_COUNTING = frozenset({"+", "-", "*", "/", "**", "neg", "int", "float", "format"})
+_KEEPS_COUNTING = frozenset(
+    {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.POWER, Op.NEGATE, Op.INT, Op.FLOAT, Op.FORMAT}
+)
 _ALWAYS_TRUE = (Function, Class, Module, Bound, Method, Traced)
 _LARGEST_FOLDED = 10**12
 
@@ -68,18 +70,18 @@ class Symbols:
         self._derived: dict[Hashable, Unknown] = {}
         self._equalities: dict[Hashable, list[Unknown]] = {}
 
-    def derive(self, op: str, *operands: Value, name: str = "") -> Unknown:
+    def derive(self, op: Op, *operands: Value, name: str = "") -> Unknown:
         key = (op, name, *[operand.key for operand in operands])
         found = self._derived.get(key)
         if found is None:
             literal = _fold(op, operands) if op in _FOLDERS else MISSING
             found = Unknown(op, operands, name=name, value_kind=_value_kind(op, operands), literal=literal)
             self._derived[key] = found
-            if found.op == "==" and isinstance(operands[1], Const | External):
+            if found.op is Op.EQUAL and isinstance(operands[1], Const | External):
                 self._equalities.setdefault(operands[0].key, []).append(found)
         return found
 
-    def apply(self, op: str, *operands: Value) -> Value:
+    def apply(self, op: Op, *operands: Value) -> Value:
         """The result of a unary or binary operator: a constant if every operand is one, else a symbol."""
         if type(operands[0]) is type(operands[-1]) is Const and (folded := _fold(op, operands)) is not MISSING:
             return Const(folded)
@@ -96,12 +98,12 @@ class Symbols:
             return TRUE
         if (
             isinstance(left, Unknown)
-            and left.op == "call"
+            and left.op is Op.CALL
             and right.literal is None
             and left.value_kind is ValueKind.TENSOR
         ):
-            return self.derive("filled", left)
-        return self.apply("==", left, right)
+            return self.derive(Op.FILLED, left)
+        return self.apply(Op.EQUAL, left, right)
 
     def sides(self, value: Value, conditions: PathCondition) -> tuple[PathCondition | None, PathCondition | None]:
         """What is learnt where `value` is true and where it is false; None for a side that cannot be taken."""
@@ -122,16 +124,16 @@ class Symbols:
         if isinstance(value, _ALWAYS_TRUE) or (isinstance(value, Instance) and value.kind is not Kind.VARIABLE):
             return ALWAYS, None
         if not isinstance(value, Unknown):
-            value = self.derive("filled" if isinstance(value, ListValue | DictValue) else "bool", value)
-        if value.op == "not":
+            value = self.derive(Op.FILLED if isinstance(value, ListValue | DictValue) else Op.BOOL, value)
+        if value.op is Op.NOT:
             true, false = self.sides(value.operands[0], conditions)
             return false, true
-        if value.op == "bool" and isinstance(value.operands[0], Unknown | Choice):
+        if value.op is Op.BOOL and isinstance(value.operands[0], Unknown | Choice):
             return self.sides(value.operands[0], conditions)
         true, false = frozenset({Condition(value, True)}), frozenset({Condition(value, False)})
-        if value.op in ("and", "or"):
+        if value.op in (Op.AND, Op.OR):
             return self._connective_sides(value, true, false, conditions)
-        if value.op == "==" and isinstance(value.operands[1], Const | External):
+        if value.op is Op.EQUAL and isinstance(value.operands[1], Const | External):
             rivals = self._equalities[value.operands[0].key]
             true |= {Condition(rival, False) for rival in rivals if rival is not value}
         return true, false
@@ -140,7 +142,7 @@ class Symbols:
         self, value: Unknown, true: PathCondition, false: PathCondition, conditions: PathCondition
     ) -> tuple[PathCondition | None, PathCondition | None]:
         """`a and b` being true, or `a or b` being false, says the same of each part."""
-        joint = 0 if value.op == "and" else 1
+        joint = 0 if value.op is Op.AND else 1
         left, right = (self.sides(operand, conditions) for operand in value.operands)
         first, second = left[joint], right[joint]
         both = None if first is None or second is None else first | second | (true, false)[joint]
@@ -160,18 +162,18 @@ class Symbols:
         true, false = (frozenset.intersection(*found) if found else None for found in learnt)
         if true is None or false is None or exclusive(true, false):
             return true, false
-        test = self.derive("bool", value)
+        test = self.derive(Op.BOOL, value)
         return true | {Condition(test, True)}, false | {Condition(test, False)}
 
 
-def _fold(op: str, operands: tuple[Value, ...]) -> object:
+def _fold(op: Op, operands: tuple[Value, ...]) -> object:
     folder = _FOLDERS.get(op)
     literals = [operand.literal for operand in operands]
     if folder is None or MISSING in literals:
         return MISSING
     numbers = [literal for literal in literals if isinstance(literal, int | float)]
     # Source such as `"x" * 10**10` or `9**9**9` must not stall the linter.
-    if op in ("*", "**", "%") and (len(numbers) < 2 or (op == "**" and abs(numbers[1]) > 64)):
+    if op in (Op.MULTIPLY, Op.POWER, Op.MODULO) and (len(numbers) < 2 or (op is Op.POWER and abs(numbers[1]) > 64)):
         return MISSING
     try:
         result = folder(*literals)
@@ -181,14 +183,14 @@ def _fold(op: str, operands: tuple[Value, ...]) -> object:
     return MISSING if too_large else result
 
 
-def _value_kind(op: str, operands: tuple[Value, ...]) -> ValueKind:
+def _value_kind(op: Op, operands: tuple[Value, ...]) -> ValueKind:
     value_kinds = [value_kind_of(operand) for operand in operands if operand.literal is MISSING]
     if ValueKind.TENSOR in value_kinds:
         return ValueKind.TENSOR
     if ValueKind.ARRAY in value_kinds:
         return ValueKind.ARRAY
     # A float that is clamped goes on changing for long, where a whole number may soon stop.
-    is_a_ramp = op in ("min", "max") and any(type(operand.literal) is float for operand in operands)
+    is_a_ramp = op in (Op.MIN, Op.MAX) and any(type(operand.literal) is float for operand in operands)
     if (op in _KEEPS_COUNTING or is_a_ramp) and value_kinds and ValueKind.OPAQUE not in value_kinds:
         return ValueKind.COUNTER
     return ValueKind.OPAQUE

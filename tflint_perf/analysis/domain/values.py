@@ -10,6 +10,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Final, NamedTuple
 
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+
 if TYPE_CHECKING:
     from tflint_perf.analysis.domain.context import Call
     from tflint_perf.analysis.domain.objects import Instance
@@ -18,7 +20,9 @@ MAX_OPTIONS = 24
 """A value with more possibilities than this is widened to unknown."""
 MAX_TERM_SIZE = 300
 """So is one whose derivation or nesting, written out as a tree, is larger than this."""
-_KEEP_OPERANDS = frozenset({".", "[]", "item", "iter", "zip", "enumerate", "range", "slice", "weights"})
+_KEEP_OPERANDS = frozenset(
+    {Op.ATTRIBUTE, Op.SUBSCRIPT, Op.ITEM, Op.ITER, Op.ZIP, Op.ENUMERATE, Op.RANGE, Op.SLICE, Op.WEIGHTS}
+)
 
 
 class Condition(NamedTuple):
@@ -46,12 +50,6 @@ def exclusive(one: PathCondition, other: PathCondition) -> bool:
     return False
 
 
-class Tag(Enum):
-    """An enumeration that hashes in C, as `Enum` does not."""
-
-    __hash__ = object.__hash__
-
-
 class _Missing(Enum):
     MISSING = auto()
 
@@ -60,6 +58,9 @@ MISSING: Final = _Missing.MISSING
 
 
 class Value:
+    op = Op.SYMBOL
+    name = ""
+    """What the source calls it, where that is known."""
     varies_with: frozenset[Value] = frozenset()
     """The loops on whose next iteration this may be something else."""
     layers: frozenset[Value] = frozenset()
@@ -134,16 +135,6 @@ TRUE: Final = Const(True)
 FALSE: Final = Const(False)
 
 
-class ValueKind(Tag):
-    """What little is known about an unknown."""
-
-    OPAQUE = auto()
-    TENSOR = auto()
-    ARRAY = auto()
-    COUNTER = auto()
-    """A plain Python number or string that takes a new value on each iteration."""
-
-
 class Unknown(Value):
     """A symbol. It remembers how it was derived, which tells a user's switch from a tensor or the Estimator mode."""
 
@@ -156,7 +147,7 @@ class Unknown(Value):
 
     def __init__(
         self,
-        op: str = "",
+        op: Op = Op.SYMBOL,
         operands: tuple[Value, ...] = (),
         *,
         name: str = "",
@@ -178,20 +169,20 @@ class Unknown(Value):
             term_size += operand.term_size
         self.varies_with = varies_with
         self.layers = layers
-        if op == "call":
+        if op is Op.CALL:
             term_size = 1
         elif term_size > MAX_TERM_SIZE and op not in _KEEP_OPERANDS:
-            self.op, self.operands, term_size = "wide", (), 1
+            self.op, self.operands, term_size = Op.WIDENED, (), 1
         self.term_size = term_size
 
 
-NO_RETURN: Final = Unknown("exit")
+NO_RETURN: Final = Unknown(Op.EXIT)
 """The result of a call such as `sys.exit`."""
 
 
 def configurable(name: str, literal: object) -> Unknown:
     """A constant that people edit, or a flag's default: branches on it count as possible both ways."""
-    return Unknown("setting", name=name, literal=literal)
+    return Unknown(Op.CONFIGURABLE, name=name, literal=literal)
 
 
 class External(Value):
@@ -222,7 +213,7 @@ class ListValue(Value):
 
     def add(self, item: Value) -> None:
         if item.term_size > MAX_TERM_SIZE:
-            item = Unknown("wide", (item,))
+            item = Unknown(Op.WIDENED, (item,))
         self.items.append(item)
         self.term_size += item.term_size
         if item.varies_with:
@@ -254,7 +245,7 @@ def join(alternatives: Iterable[tuple[Value, PathCondition]]) -> Value:
     if len(options) > 1:
         options = _with_one_unknown(options)
     if not options or len(options) > MAX_OPTIONS:
-        return Unknown("either", tuple(value for value, _ in options))
+        return Unknown(Op.EITHER, tuple(value for value, _ in options))
     if len(options) == 1 and not options[0][1]:
         return options[0][0]
     return Choice(tuple(options))
@@ -277,7 +268,7 @@ def _with_one_unknown(options: list[tuple[Value, PathCondition]]) -> list[tuple[
         return options
     value_kinds = {value.value_kind for value, _ in blanks}
     value_kind = value_kinds.pop() if len(value_kinds) == 1 else ValueKind.OPAQUE
-    blank = Unknown("either", tuple(value for value, _ in blanks), value_kind=value_kind)
+    blank = Unknown(Op.EITHER, tuple(value for value, _ in blanks), value_kind=value_kind)
     shared = frozenset.intersection(*(guard for _, guard in blanks))
     return [*(option for option in options if option not in blanks), (blank, shared)]
 

@@ -22,17 +22,8 @@ from tflint_perf.analysis.domain.objects import (
     Super,
     Traced,
 )
-from tflint_perf.analysis.domain.values import (
-    NONE,
-    Choice,
-    Const,
-    External,
-    ListValue,
-    Unknown,
-    Value,
-    ValueKind,
-    without_none,
-)
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import NONE, Choice, Const, External, ListValue, Unknown, Value, without_none
 from tflint_perf.analysis.interpreter import calls, imports, rebinding
 from tflint_perf.analysis.models import data, options, registry, tracing
 
@@ -73,7 +64,7 @@ def load(m: Machine, owner: Value, name: str, node: cst.CSTNode) -> Value:
         return assigned.values[name]
     if isinstance(owner, Unknown) and owner.role and (provided := registry.member(m, owner.role, name)):
         return provided
-    result = m.symbols.derive(".", owner, name=name)
+    result = m.symbols.derive(Op.ATTRIBUTE, owner, name=name)
     if name in _STATIC_FACTS:
         result.value_kind = ValueKind.OPAQUE
     return result
@@ -99,7 +90,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: cst.CSTNode) -
             if isinstance(member, Function) and member.memoized and member.binding is Binding.PROPERTY:
                 m.set(instance, name, value)
             return value
-    return registry.member(m, instance, name) or m.symbols.derive(".", instance, name=name)
+    return registry.member(m, instance, name) or m.symbols.derive(Op.ATTRIBUTE, instance, name=name)
 
 
 def _of_super(m: Machine, proxy: Super, name: str, node: cst.CSTNode) -> Value:

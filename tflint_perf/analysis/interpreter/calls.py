@@ -23,6 +23,7 @@ from tflint_perf.analysis.domain.objects import (
     Method,
     Traced,
 )
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import (
     NONE,
     Choice,
@@ -238,7 +239,7 @@ def _bind(m: Machine, function: Function, call: Call) -> dict[str, Value]:
         if name in keywords:
             bound[name] = keywords.pop(name)
         elif default is None or (call.open and default is NONE):
-            bound[name] = Unknown("parameter", name=name, varies_with=frozenset(m.context.loops))
+            bound[name] = Unknown(Op.PARAMETER, name=name, varies_with=frozenset(m.context.loops))
         else:
             bound[name] = default if call.open else switches.as_omitted(name, default)
     if isinstance(parameters.star_arg, cst.Param):

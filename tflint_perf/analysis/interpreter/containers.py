@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tflint_perf.analysis.domain.context import Call, Hazard, Loop
 from tflint_perf.analysis.domain.objects import Class, Deferred, DictValue, Function, Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import (
     FALSE,
     MISSING,
@@ -19,7 +20,6 @@ from tflint_perf.analysis.domain.values import (
     ListValue,
     Unknown,
     Value,
-    ValueKind,
     configurable,
     either,
     guarded,
@@ -61,18 +61,18 @@ def _element(m: Machine, source: Value, varies_with: frozenset[Value]) -> Value:
     if isinstance(source, Instance) and source.kind is Kind.DATASET:
         value_kind = ValueKind.TENSOR
     elif isinstance(source, Unknown):
-        if source.op in ("zip", "product"):
+        if source.op in (Op.ZIP, Op.PRODUCT):
             return ListValue("tuple", map(inner, source.operands))
-        if source.op == "enumerate":
+        if source.op is Op.ENUMERATE:
             return ListValue(
                 "tuple",
-                [Unknown("index", value_kind=ValueKind.COUNTER, varies_with=varies_with), inner(source.operands[0])],
+                [Unknown(Op.INDEX, value_kind=ValueKind.COUNTER, varies_with=varies_with), inner(source.operands[0])],
             )
-        if source.op == "iter":
+        if source.op is Op.ITER:
             return inner(source.operands[0])
-        if source.op == "range":
+        if source.op is Op.RANGE:
             value_kind = ValueKind.COUNTER
-    return Unknown("item", (source,), value_kind=value_kind, varies_with=varies_with)
+    return Unknown(Op.ITEM, (source,), value_kind=value_kind, varies_with=varies_with)
 
 
 def _picked(m: Machine, items: list[Value], varies_with: frozenset[Value], source: Value) -> Value:
@@ -82,12 +82,15 @@ def _picked(m: Machine, items: list[Value], varies_with: frozenset[Value], sourc
         counts = not objects and len(items) > 1 and not any(isinstance(item.literal, bool) for item in items)
         objects.append(
             Unknown(
-                "item", (source,), value_kind=ValueKind.COUNTER if counts else ValueKind.OPAQUE, varies_with=varies_with
+                Op.ITEM,
+                (source,),
+                value_kind=ValueKind.COUNTER if counts else ValueKind.OPAQUE,
+                varies_with=varies_with,
             )
         )
     if all(isinstance(item, Unknown) and not item.role for item in objects):
         value_kind = value_kind_of(objects[0]) if len(set(map(value_kind_of, objects))) == 1 else ValueKind.OPAQUE
-        return Unknown("item", tuple(objects), value_kind=value_kind, varies_with=varies_with)
+        return Unknown(Op.ITEM, tuple(objects), value_kind=value_kind, varies_with=varies_with)
     return guarded(either(objects), frozenset(Condition(loop, True) for loop in varies_with))
 
 
@@ -106,13 +109,13 @@ def _size(m: Machine, source: Value) -> int | None:
     if isinstance(source, Class) and any(getattr(base, "name", "").startswith("enum.") for base in source.ancestry):
         return sum(not isinstance(member, Function) for member in source.namespace.values.values()) or None
     if isinstance(source, Instance):
-        return whole_number(source.get("<size>"))
+        return whole_number(source.get(Trait.SIZE))
     if not isinstance(source, Unknown):
         return None
-    if source.op in ("range", "arange"):
+    if source.op in (Op.RANGE, Op.ARANGE):
         bounds = [bound for bound in map(whole_number, source.operands) if bound is not None]
         return len(range(*bounds)) if len(bounds) == len(source.operands) and 0 not in bounds[2:] else None
-    if source.op in ("zip", "enumerate", "iter"):
+    if source.op in (Op.ZIP, Op.ENUMERATE, Op.ITER):
         return min(filter(None, (size(m, operand) for operand in source.operands)), default=None)
     return None
 
@@ -137,14 +140,16 @@ def _subscript(m: Machine, container: Value, index: Value) -> Value:
         return lookup(m, container, index)
     if isinstance(container, ListValue):
         position = whole_number(index)
-        if isinstance(index, Unknown) and index.op == "slice":
+        if isinstance(index, Unknown) and index.op is Op.SLICE:
             return _sliced(container, index)
         if container.exact and position is not None and -len(container.items) <= position < len(container.items):
             return container.items[position]
         return _picked(m, container.items, index.varies_with, container)
     if isinstance(container, Instance) and container.kind is Kind.GRADIENTS:
         return container
-    return m.symbols.derive("[]", container, index, name=index.literal if isinstance(index.literal, str) else "")
+    return m.symbols.derive(
+        Op.SUBSCRIPT, container, index, name=index.literal if isinstance(index.literal, str) else ""
+    )
 
 
 def _sliced(container: ListValue, bounds: Unknown) -> ListValue:
@@ -168,9 +173,9 @@ def lookup(m: Machine, table: DictValue, key: Value, default: Value | None = Non
         if table.others and not plain:
             return either(others)
         # A missing key is a setting that the user may add.
-        return m.symbols.derive("[]", table, key, name=str(known)) if plain or default is None else default
+        return m.symbols.derive(Op.SUBSCRIPT, table, key, name=str(known)) if plain or default is None else default
     if plain:
-        return m.symbols.derive("[]", table, key)
+        return m.symbols.derive(Op.SUBSCRIPT, table, key)
     alternatives = [(value, picks) for value in others]
     entries = list(table.entries.items())
     if m.sources.is_large and len(entries) > _MAX_REGISTRY and isinstance(entries[0][1], Class | Function | Deferred):
@@ -250,7 +255,7 @@ def store(m: Machine, container: Value, index: Value, value: Value, node: cst.CS
                 option.exact = False
                 append(m, option, value)
         elif isinstance(option, Instance) and option.kind is Kind.GRADIENTS:
-            m.set(option, "<altered>", TRUE)
+            m.set(option, Trait.ALTERED, TRUE)
         elif isinstance(option, Unknown):
             made_in = option.made.context.calls if option.made else ()
             m.hazard(Hazard.PYTHON_STATE, m.site(node), made_in[-1].began if made_in else -1)
@@ -264,8 +269,8 @@ def contains(m: Machine, container: Value, item: Value) -> Value:
         if any(test.key == TRUE.key for test in tests):
             return TRUE
         tests = [test for test in tests if test.key != FALSE.key]
-        return reduce(lambda left, right: m.symbols.derive("or", left, right), tests) if tests else FALSE
-    return m.symbols.apply("in", item, container)
+        return reduce(lambda left, right: m.symbols.derive(Op.OR, left, right), tests) if tests else FALSE
+    return m.symbols.apply(Op.IN, item, container)
 
 
 def call_list_method(m: Machine, items: ListValue, name: str, call: Call) -> Value:

@@ -11,6 +11,7 @@ import libcst as cst
 from tflint_perf.analysis.domain.context import Call, Context, Site, Tracer
 from tflint_perf.analysis.domain.events import ApplyGradients, Fit, StrategyRun
 from tflint_perf.analysis.domain.objects import Binding, Class, Frame, Function, Instance, Kind, underlying
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import External, Unknown, Value
 from tflint_perf.analysis.interpreter import attributes, calls, expressions, imports
 from tflint_perf.analysis.interpreter.machine import Machine, Sources
@@ -127,7 +128,7 @@ def _call_from_outside(m: Machine, function: Function, site: Site) -> Call:
     for parameter in (*function.node.params.params, *function.node.params.kwonly_params):
         annotation = parameter.annotation and parameter.annotation.annotation
         if annotation and function.closure and (kind := _annotated_kind(m, function.closure, annotation)):
-            keywords[parameter.name.value] = value = Unknown("parameter", name=parameter.name.value)
+            keywords[parameter.name.value] = value = Unknown(Op.PARAMETER, name=parameter.name.value)
             opaque.take_role(m, value, kind, call)
     return Call(site, m.context, (), keywords, open=True)
 

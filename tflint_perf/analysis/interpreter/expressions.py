@@ -10,17 +10,8 @@ import libcst as cst
 from tflint_perf.analysis.domain.context import Call, Hazard, Site, Tracer
 from tflint_perf.analysis.domain.objects import DictValue
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import (
-    FALSE,
-    NONE,
-    TRUE,
-    Const,
-    ListValue,
-    Unknown,
-    Value,
-    ValueKind,
-    configurable,
-)
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import FALSE, NONE, TRUE, Const, ListValue, Unknown, Value, configurable
 from tflint_perf.analysis.interpreter import attributes, calls, containers, definitions, loops, variables
 from tflint_perf.analysis.models import weights
 
@@ -30,29 +21,37 @@ if TYPE_CHECKING:
 _KEYWORD_CONSTANTS = {"None": NONE, "True": TRUE, "False": FALSE}
 _LITERALS = (cst.Integer, cst.Float, cst.SimpleString, cst.UnaryOperation, cst.BinaryOperation)
 _OPERATORS = {
-    "Add": "+",
-    "Subtract": "-",
-    "Multiply": "*",
-    "Divide": "/",
-    "FloorDivide": "//",
-    "Modulo": "%",
-    "Power": "**",
-    "Minus": "neg",
-    "Not": "not",
+    "Add": Op.ADD,
+    "Subtract": Op.SUBTRACT,
+    "Multiply": Op.MULTIPLY,
+    "Divide": Op.DIVIDE,
+    "FloorDivide": Op.FLOOR_DIVIDE,
+    "Modulo": Op.MODULO,
+    "Power": Op.POWER,
+    "MatrixMultiply": Op.MATMUL,
+    "BitAnd": Op.BIT_AND,
+    "BitOr": Op.BIT_OR,
+    "BitXor": Op.BIT_XOR,
+    "LeftShift": Op.LEFT_SHIFT,
+    "RightShift": Op.RIGHT_SHIFT,
+    "Minus": Op.NEGATE,
+    "Plus": Op.PLUS,
+    "BitInvert": Op.INVERT,
+    "Not": Op.NOT,
 }
 # Each comparison as one of three tests, with its operands swapped or its result negated, so that `n > 1` in one
 # place and `n <= 1` in another are seen to be opposites.
-_COMPARISONS: dict[type[cst.CSTNode], tuple[str, bool, bool]] = {
-    cst.Equal: ("==", False, False),
-    cst.Is: ("==", False, False),
-    cst.NotEqual: ("==", False, True),
-    cst.IsNot: ("==", False, True),
-    cst.LessThan: ("<", False, False),
-    cst.GreaterThan: ("<", True, False),
-    cst.LessThanEqual: ("<", True, True),
-    cst.GreaterThanEqual: ("<", False, True),
-    cst.In: ("in", False, False),
-    cst.NotIn: ("in", False, True),
+_COMPARISONS: dict[type[cst.CSTNode], tuple[Op, bool, bool]] = {
+    cst.Equal: (Op.EQUAL, False, False),
+    cst.Is: (Op.EQUAL, False, False),
+    cst.NotEqual: (Op.EQUAL, False, True),
+    cst.IsNot: (Op.EQUAL, False, True),
+    cst.LessThan: (Op.LESS, False, False),
+    cst.GreaterThan: (Op.LESS, True, False),
+    cst.LessThanEqual: (Op.LESS, True, True),
+    cst.GreaterThanEqual: (Op.LESS, False, True),
+    cst.In: (Op.IN, False, False),
+    cst.NotIn: (Op.IN, False, True),
 }
 
 
@@ -71,18 +70,18 @@ def as_configurable(value: Value, node: cst.CSTNode, name: str) -> Value:
 
 def operate(m: Machine, operator: cst.CSTNode, left: Value, right: Value) -> Value:
     name = type(operator).__name__.removesuffix("Assign")
-    op = _OPERATORS.get(name, name)
+    op = _OPERATORS[name]
     if isinstance(left, ListValue) or isinstance(right, ListValue):
-        if op == "+":
+        if op is Op.ADD:
             return containers.concatenated(m, left, right)
-        if op == "*":
+        if op is Op.MULTIPLY:
             return m.items("list", [containers.element(m, left if isinstance(left, ListValue) else right)], exact=False)
-    if isinstance(left.literal, str) and op == "%":
+    if isinstance(left.literal, str) and op is Op.MODULO:
         return formatted(m, right.items if isinstance(right, ListValue) else [right], m.site(operator))
     weights.use_whole(m, (left, right), m.site(operator))
     result = m.symbols.apply(op, left, right)
     if value_kind_of(result) is ValueKind.TENSOR:
-        m.operations.append("matmul" if op == "MatrixMultiply" else "operator")
+        m.operations.append("matmul" if op is Op.MATMUL else "operator")
     return result
 
 
@@ -91,7 +90,7 @@ def formatted(m: Machine, parts: Sequence[Value], site: Site) -> Value:
     if ValueKind.TENSOR in value_kinds:
         m.hazard(Hazard.FORMATS, site)
     return Unknown(
-        "format", tuple(parts), value_kind=ValueKind.COUNTER if ValueKind.COUNTER in value_kinds else ValueKind.OPAQUE
+        Op.FORMAT, tuple(parts), value_kind=ValueKind.COUNTER if ValueKind.COUNTER in value_kinds else ValueKind.OPAQUE
     )
 
 
@@ -111,7 +110,7 @@ def call_of(m: Machine, node: cst.Call) -> Call:
                 keywords.update((key, entry) for key, entry in value.entries.items() if isinstance(key, str))
         elif argument.star == "*" and not (isinstance(value, ListValue) and value.exact):
             open_positions = True
-            if value.layers or isinstance(value, ListValue) or (isinstance(value, Unknown) and value.op == "zip"):
+            if value.layers or isinstance(value, ListValue) or (isinstance(value, Unknown) and value.op is Op.ZIP):
                 args.append(containers.element(m, value))
         elif not open_positions and isinstance(value, ListValue):
             args += value.items
@@ -187,8 +186,8 @@ def index_of(m: Machine, node: cst.Subscript) -> Value:
             parts.append(evaluate(m, part.value))
         elif isinstance(part, cst.Slice):
             bounds = (evaluate(m, bound) if bound else NONE for bound in (part.lower, part.upper, part.step))
-            parts.append(Unknown("slice", tuple(bounds)))
-    return parts[0] if len(parts) == 1 else Unknown("slice", tuple(parts))
+            parts.append(Unknown(Op.SLICE, tuple(bounds)))
+    return parts[0] if len(parts) == 1 else Unknown(Op.SLICE, tuple(parts))
 
 
 def _subscript(m: Machine, node: cst.Subscript) -> Value:
@@ -207,11 +206,11 @@ def _binary(m: Machine, node: cst.BinaryOperation) -> Value:
 
 def _unary(m: Machine, node: cst.UnaryOperation) -> Value:
     name = type(node.operator).__name__
-    return m.symbols.apply(_OPERATORS.get(name, name), evaluate(m, node.expression))
+    return m.symbols.apply(_OPERATORS[name], evaluate(m, node.expression))
 
 
 def _boolean(m: Machine, node: cst.BooleanOperation) -> Value:
-    op = "and" if isinstance(node.operator, cst.And) else "or"
+    op = Op.AND if isinstance(node.operator, cst.And) else Op.OR
     left = evaluate(m, node.left)
     rights: list[Value] = []
 
@@ -219,7 +218,7 @@ def _boolean(m: Machine, node: cst.BooleanOperation) -> Value:
         rights.append(evaluate(m, node.right))
         return rights[0]
 
-    result = m.branch(left, go_on, lambda: left) if op == "and" else m.branch(left, lambda: left, go_on)
+    result = m.branch(left, go_on, lambda: left) if op is Op.AND else m.branch(left, lambda: left, go_on)
     if result is not None and rights and result is not rights[0]:
         sides = (*left.possible(), *rights[0].possible())
         # Between plain tests, one symbol says more than a choice of two.
@@ -234,14 +233,14 @@ def _comparison(m: Machine, node: cst.Comparison) -> Value:
     for target in node.comparisons:
         right = evaluate(m, target.comparator)
         op, swapped, negated = _COMPARISONS[type(target.operator)]
-        if op == "==":
+        if op is Op.EQUAL:
             test = m.symbols.equal(left, right)
-        elif op == "in":
+        elif op is Op.IN:
             test = containers.contains(m, right, left)
         else:
             test = m.symbols.apply(op, *((right, left) if swapped else (left, right)))
-        test = m.symbols.apply("not", test) if negated else test
-        result = test if result is None else m.symbols.apply("and", result, test)
+        test = m.symbols.apply(Op.NOT, test) if negated else test
+        result = test if result is None else m.symbols.apply(Op.AND, result, test)
         left = right
     return result or Unknown()
 

@@ -11,6 +11,7 @@ from tflint_perf.analysis import library_names
 from tflint_perf.analysis.domain.context import Context
 from tflint_perf.analysis.domain.objects import Deferred, Frame, Imported, Module
 from tflint_perf.analysis.domain.store import Namespace
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Choice, Const, External, Unknown, Value
 from tflint_perf.analysis.interpreter import statements, variables
 from tflint_perf.analysis.models import registry
@@ -58,7 +59,7 @@ def resolved(m: Machine, value: Value) -> Value:
 
 
 def loaded(m: Machine, module: Module, name: str) -> Value:
-    return _defined_in(m, module, name, set()) or m.symbols.derive(".", module, name=name)
+    return _defined_in(m, module, name, set()) or m.symbols.derive(Op.ATTRIBUTE, module, name=name)
 
 
 def forced(m: Machine, value: Value) -> Value:

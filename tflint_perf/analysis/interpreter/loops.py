@@ -10,6 +10,7 @@ import libcst as cst
 from tflint_perf.analysis.domain.context import Call, Loop, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import TracedLoop
 from tflint_perf.analysis.domain.objects import DictValue, Exit, Exits, Frame
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import (
     ALWAYS,
     NONE,
@@ -121,7 +122,7 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
             variables.assign(m, clause.target, containers.element(m, source, loop))
             test: Value = Const(True)
             for condition in clause.ifs:
-                test = m.symbols.apply("and", test, expressions.evaluate(m, condition.test))
+                test = m.symbols.apply(Op.AND, test, expressions.evaluate(m, condition.test))
             return m.branch(test, lambda: iterate(clause.inner_for_in), lambda: NONE)
 
         run(m, loop, one_iteration)
@@ -170,23 +171,23 @@ def run(m: Machine, loop: Loop, one_iteration: Callable[[], Value | None]) -> No
 def _trip_count_until(loop: Loop, leaves_if: PathCondition) -> int | None:
     """The most iterations of a loop that breaks on nothing but `i == 3`, `i >= 3` or `i > 3`, for a counter from 0."""
     match list(leaves_if):
-        case [(Unknown(op="==", operands=(counter, limit)), True)]:
+        case [(Unknown(op=Op.EQUAL, operands=(counter, limit)), True)]:
             last = whole_number(limit)
-        case [(Unknown(op="<", operands=(counter, limit)), False)]:
+        case [(Unknown(op=Op.LESS, operands=(counter, limit)), False)]:
             last = whole_number(limit)
-        case [(Unknown(op="<", operands=(limit, counter)), True)]:
+        case [(Unknown(op=Op.LESS, operands=(limit, counter)), True)]:
             last = None if (below := whole_number(limit)) is None else below + 1
         case _:
             return None
     if last is None or last < 0 or not isinstance(counter, Unknown) or counter.varies_with != loop.varies_with:
         return None
-    source = counter.operands[0] if counter.op == "item" and counter.operands else None
-    in_plain_range = isinstance(source, Unknown) and source.op == "range" and len(source.operands) == 1
-    return last + 1 if counter.op == "index" or in_plain_range else None
+    source = counter.operands[0] if counter.op is Op.ITEM and counter.operands else None
+    in_plain_range = isinstance(source, Unknown) and source.op is Op.RANGE and len(source.operands) == 1
+    return last + 1 if counter.op is Op.INDEX or in_plain_range else None
 
 
 def _orelse(m: Machine, node: cst.For | cst.While) -> Value | None:
     if node.orelse is None:
         return NONE
     block = node.orelse.body.body
-    return m.branch(Unknown("raises"), lambda: NONE, lambda: statements.execute_block(m, block))
+    return m.branch(Unknown(Op.RAISES), lambda: NONE, lambda: statements.execute_block(m, block))

@@ -15,13 +15,13 @@ from tflint_perf.analysis.domain.events import Created, Event
 from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, Exits, Frame, Function, Instance, Kind, Module
 from tflint_perf.analysis.domain.store import Changes, Namespace, Store
 from tflint_perf.analysis.domain.symbols import Symbols
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import (
     Choice,
     ListValue,
     PathCondition,
     Unknown,
     Value,
-    ValueKind,
     exclusive,
     guarded,
     join,
@@ -152,7 +152,7 @@ class Machine:
     def table(self) -> DictValue:
         return DictValue(self.store.namespace())
 
-    def set(self, instance: Instance, name: str, value: Value) -> None:
+    def set(self, instance: Instance, name: str | Trait, value: Value) -> None:
         self.store.write(instance.namespace, name, value)
 
     def attributes_of(self, value: Value, *, create: bool = False) -> Namespace | None:
@@ -161,7 +161,7 @@ class Machine:
             self._attributes[value] = Namespace(0)
         return self._attributes.get(value)
 
-    def fresh(self, *operands: Value, value_kind: ValueKind = ValueKind.OPAQUE, op: str = "call") -> Unknown:
+    def fresh(self, *operands: Value, value_kind: ValueKind = ValueKind.OPAQUE, op: Op = Op.CALL) -> Unknown:
         """The result of code that the analysis does not follow, which may differ on every iteration."""
         return Unknown(op, operands, value_kind=value_kind, varies_with=frozenset(self.context.loops))
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tflint_perf.analysis.domain.context import Call, Context, Scope, Tracer
 from tflint_perf.analysis.domain.events import Event
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import PathCondition, Unknown, Value, join, provenance
 from tflint_perf.analysis.interpreter import calls
 
@@ -68,7 +69,7 @@ def enter_open_ended(m: Machine, manager: Value, node: cst.CSTNode) -> None:
 
 def _scopes_opened_by(m: Machine, manager: Value, guard: PathCondition, node: cst.CSTNode) -> list[Scope]:
     if isinstance(manager, Instance) and manager.kind is Kind.SCOPE:
-        strategies = instances(manager.get("<strategy>"), Kind.STRATEGY)
+        strategies = instances(manager.get(Trait.STRATEGY), Kind.STRATEGY)
         return [Scope(strategy, guard, manager.origin) for strategy in strategies]
     if isinstance(manager, Unknown) and _may_be_a_scope(manager):
         call = Call(m.site(node), m.here())

@@ -12,16 +12,8 @@ from tflint_perf.analysis.domain.context import Loop
 from tflint_perf.analysis.domain.objects import Instance
 from tflint_perf.analysis.domain.store import Namespace
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import (
-    NONE,
-    Const,
-    ListValue,
-    Unknown,
-    ValueKind,
-    either,
-    is_number,
-    whole_number,
-)
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import NONE, Const, ListValue, Unknown, either, is_number, whole_number
 from tflint_perf.analysis.interpreter import expressions, variables
 
 if TYPE_CHECKING:
@@ -64,7 +56,7 @@ def forget_rebound(m: Machine, loop: Loop, rebindings: Iterable[tuple[cst.CSTNod
         plain = [value for value in old.possible() if isinstance(value, Const | Unknown)]
         if plain:
             value_kind = ValueKind.COUNTER if counts and is_number(old) else ValueKind.OPAQUE
-            widened = Unknown("rebound", tuple(plain), name=name, value_kind=value_kind, varies_with=loop.varies_with)
+            widened = Unknown(Op.REBOUND, tuple(plain), name=name, value_kind=value_kind, varies_with=loop.varies_with)
             if value_kind is ValueKind.OPAQUE and isinstance(old, Unknown) and old.value_kind is not ValueKind.COUNTER:
                 widened.value_kind = old.value_kind
             variables.bind(m, name, either([*(value for value in old.possible() if value not in plain), widened]))

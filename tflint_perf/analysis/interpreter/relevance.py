@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call, Loop, Tracer
 from tflint_perf.analysis.domain.objects import Bound, Class, DictValue, Function, Instance, Kind, Traced
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Choice, ListValue, Unknown, Value
 from tflint_perf.analysis.keras_objects import open_managers
 
@@ -68,7 +69,7 @@ def brings_objects(m: Machine, function: Function, call: Call) -> bool:
 def _matters(m: Machine, value: Value, depth: int) -> bool:
     """Whether a function that is given `value` could cause an event with it, or keep it for one that does."""
     if isinstance(value, Unknown):
-        return value.role is not None or value.op == "weights"
+        return value.role is not None or value.op is Op.WEIGHTS
     if isinstance(value, Function):
         return not is_cold(m, value)
     if isinstance(value, Class):

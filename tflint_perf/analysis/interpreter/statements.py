@@ -10,6 +10,7 @@ import libcst as cst
 
 from tflint_perf.analysis.domain.context import Loop
 from tflint_perf.analysis.domain.objects import DictValue
+from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import (
     FALSE,
     NO_RETURN,
@@ -20,7 +21,6 @@ from tflint_perf.analysis.domain.values import (
     ListValue,
     Unknown,
     Value,
-    ValueKind,
     configurable,
     is_number,
     join,
@@ -95,7 +95,7 @@ def _augmented(m: Machine, node: cst.AugAssign) -> Value | None:
         containers.extend(m, old, change)
         return NONE
     if m.context.loops and is_number(old) and is_number(change):
-        value: Value = m.fresh(value_kind=ValueKind.COUNTER, op="count")
+        value: Value = m.fresh(value_kind=ValueKind.COUNTER, op=Op.COUNT)
     else:
         value = expressions.operate(m, node.operator, old, change)
     variables.assign(m, node.target, value)
@@ -174,7 +174,7 @@ def _try(m: Machine, node: cst.Try | cst.TryStar) -> Value | None:
         return _execute_in(m, lazy_initialisation.repeating_loops_of_handler(m, handler), handler.body.body)
 
     if node.handlers:
-        raises = Condition(Unknown("raises"), True)
+        raises = Condition(Unknown(Op.RAISES), True)
         handlers: list[Alternative] = [(frozenset({raises}), partial(handle, handler)) for handler in node.handlers]
         result = m.fork([(frozenset({raises.opposite}), attempt), *handlers])
     else:
@@ -207,7 +207,7 @@ def _match(m: Machine, node: cst.Match) -> Value | None:
         case = node.cases[index]
         test = _pattern_test(m, case.pattern, subject)
         if case.guard:
-            test = m.symbols.apply("and", test, expressions.evaluate(m, case.guard))
+            test = m.symbols.apply(Op.AND, test, expressions.evaluate(m, case.guard))
         return m.branch(test, lambda: execute_block(m, case.body.body), lambda: from_case(index + 1))
 
     return from_case(0)
@@ -220,7 +220,7 @@ def _pattern_test(m: Machine, pattern: cst.MatchPattern, subject: Value) -> Valu
         if isinstance(part, cst.MatchAs | cst.MatchStar) and part.name:
             variables.bind(m, part.name.value, subject if part is pattern else m.fresh(subject))
     catches_all = isinstance(pattern, cst.MatchAs) and pattern.pattern is None
-    return Const(True) if catches_all else Unknown("matches", (subject,))
+    return Const(True) if catches_all else Unknown(Op.MATCHES, (subject,))
 
 
 def _goes_on(handler: Callable[[Machine, Any], None]) -> Callable[[Machine, Any], Value]:

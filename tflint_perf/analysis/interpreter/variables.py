@@ -10,6 +10,7 @@ import libcst as cst
 
 from tflint_perf.analysis.domain.context import Hazard
 from tflint_perf.analysis.domain.objects import Frame, Imported
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import NONE, Choice, External, ListValue, Unknown, Value
 from tflint_perf.analysis.interpreter import attributes, containers, expressions, imports, rebinding
 
@@ -33,7 +34,7 @@ def load(m: Machine, name: str) -> Value:
         frame = frame.parent
     module = m.frame.module
     found = _BUILTINS.get(name) or imports.from_stars(m, module, name) or _CUSTOMARY.get(name)
-    return found or m.symbols.derive("global", module, name=name)
+    return found or m.symbols.derive(Op.GLOBAL, module, name=name)
 
 
 def bind(m: Machine, name: str, value: Value) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown, Value, is_none
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry
@@ -19,7 +20,7 @@ registry.declare_class(r"keras\.callbacks.*[A-Z]\w+", Kind.CALLBACK, rank=1)
 
 @registry.attribute([Kind.CALLBACK], "model")
 def _model_of_an_unseen_fit(m: Machine, callback: Instance) -> Value:
-    model = m.symbols.derive(".", callback, name="model")
+    model = m.symbols.derive(Op.ATTRIBUTE, callback, name="model")
     opaque.take_role(m, model, Kind.MODEL, callback.origin)
     return model
 

@@ -9,7 +9,8 @@ from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
 from tflint_perf.analysis.domain.events import Created, DatasetMapped, IteratorAdvanced
 from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import Choice, Unknown, Value, ValueKind, whole_number
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
+from tflint_perf.analysis.domain.values import Choice, Unknown, Value, whole_number
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry
 
@@ -26,13 +27,13 @@ _KEEPS_SIZE = frozenset({"map", "cache", "prefetch", "shuffle", "enumerate", "wi
 def stage(m: Machine, name: str, source: Value | None, call: Call) -> Instance:
     made = m.create(Kind.DATASET, name, call)
     if source is not None:
-        m.set(made, "<input>", source)
+        m.set(made, Trait.INPUT, source)
         # The same recipe over the same data is the same data, wherever it is spelled out.
-        made.varies_with = Unknown("", (source, *call.values)).varies_with
+        made.varies_with = Unknown(Op.SYMBOL, (source, *call.values)).varies_with
         if name == "take" and whole_number(count := call.first("count")) not in (None, -1):
-            m.set(made, "<size>", count)
-        elif name in _KEEPS_SIZE and isinstance(source, Instance) and (size := source.get("<size>")):
-            m.set(made, "<size>", size)
+            m.set(made, Trait.SIZE, count)
+        elif name in _KEEPS_SIZE and isinstance(source, Instance) and (size := source.get(Trait.SIZE)):
+            m.set(made, Trait.SIZE, size)
     if name == "cache":
         m.emit(Created(call, made))
     return made
@@ -57,7 +58,7 @@ def merged(m: Machine, choice: Choice, method: str) -> Instance | None:
 def _source(m: Machine, name: str, call: Call) -> Value:
     made = stage(m, library_names.last(name), None, call)
     if name.endswith(("from_tensor_slices", "from_tensors")):
-        made.varies_with = Unknown("", call.values).varies_with
+        made.varies_with = Unknown(Op.SYMBOL, call.values).varies_with
     return made
 
 
@@ -100,7 +101,7 @@ def _mapping_stage(m: Machine, dataset: Instance, name: str, call: Call) -> Valu
 
 @registry.method(Kind.DATASET, "as_numpy_iterator __iter__")
 def _iterator(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
-    iterator = m.fresh(dataset, op="iter")
+    iterator = m.fresh(dataset, op=Op.ITER)
     iterator.made = call
     return iterator
 
@@ -108,7 +109,7 @@ def _iterator(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
 def advance(m: Machine, iterator: Value, call: Call) -> Value:
     """`next(iterator)`."""
     over_dataset = False
-    if isinstance(iterator, Unknown) and iterator.op == "iter" and iterator.made:
+    if isinstance(iterator, Unknown) and iterator.op is Op.ITER and iterator.made:
         source = iterator.operands[0]
         source = source.role if isinstance(source, Unknown) and source.role else source
         for dataset in instances(source, Kind.DATASET, m.context.conditions):

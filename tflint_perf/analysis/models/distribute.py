@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from tflint_perf.analysis.domain.context import Call, Scope
 from tflint_perf.analysis.domain.events import Created, StrategyRun
 from tflint_perf.analysis.domain.objects import DictValue, Instance, Kind
-from tflint_perf.analysis.domain.values import ALWAYS, FALSE, NONE, ListValue, Unknown, Value, ValueKind, join
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
+from tflint_perf.analysis.domain.values import ALWAYS, FALSE, NONE, ListValue, Unknown, Value, join
 from tflint_perf.analysis.interpreter import calls, containers, managers
 from tflint_perf.analysis.models import data, registry
 
@@ -41,14 +42,14 @@ def _current(m: Machine, name: str, call: Call) -> Value:
 def _has_strategy(m: Machine, name: str, call: Call) -> Value:
     """Where the callers are not in sight, this test is the evidence that one of them holds a scope."""
     if call.context.scopes:
-        return Unknown("call")
-    return Unknown("has_strategy") if call.context.entry_points else FALSE
+        return Unknown(Op.CALL)
+    return Unknown(Op.HAS_STRATEGY) if call.context.entry_points else FALSE
 
 
 @registry.function(r"tf.*in_cross_replica_context")
 def _in_cross_replica_context(m: Machine, name: str, call: Call) -> Value:
     """Helpers ask this to open a scope only where none is open yet."""
-    return Unknown("call") if call.context.scopes else FALSE
+    return Unknown(Op.CALL) if call.context.scopes else FALSE
 
 
 @registry.attribute([Kind.MODEL], "distribute_strategy _distribution_strategy")
@@ -59,13 +60,13 @@ def _strategy_of_model(m: Machine, model: Instance) -> Value:
 def _strategy_in(m: Machine, call: Call) -> Value:
     if call.context.scopes:
         return join((scope.strategy, scope.guard) for scope in call.context.scopes)
-    return m.process.values.setdefault("<default strategy>", m.create(Kind.STRATEGY, "Default", call))
+    return m.process.values.setdefault(Trait.DEFAULT_STRATEGY, m.create(Kind.STRATEGY, "Default", call))
 
 
 @registry.method(Kind.STRATEGY, "scope")
 def _scope(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
     scope = m.announce(Kind.SCOPE, "scope", call)
-    m.set(scope, "<strategy>", strategy)
+    m.set(scope, Trait.STRATEGY, strategy)
     return scope
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from tflint_perf.analysis.domain.context import Call, Scope, Tracer
 from tflint_perf.analysis.domain.events import Created, EstimatorSpec
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
-from tflint_perf.analysis.domain.values import NONE, Unknown, Value, ValueKind
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import NONE, Unknown, Value
 from tflint_perf.analysis.interpreter import calls
 from tflint_perf.analysis.models import registry
 
@@ -45,8 +46,8 @@ def _init(m: Machine, estimator: Instance, name: str, call: Call) -> Value:
         managers=(estimator, m.create(Kind.TAPE, "model_fn", call)),
     )
     # `params` stays unknown: its entries are the user's settings, and the Estimator adds its own.
-    keywords: dict[str, Value] = {name: Unknown("parameter", name=name) for name in ("mode", "params", "config")}
-    keywords |= {name: Unknown("parameter", name=name, value_kind=ValueKind.TENSOR) for name in ("features", "labels")}
+    keywords: dict[str, Value] = {name: Unknown(Op.PARAMETER, name=name) for name in ("mode", "params", "config")}
+    keywords |= {name: Unknown(Op.PARAMETER, name=name, value_kind=ValueKind.TENSOR) for name in ("features", "labels")}
     with m.within(inside):
         calls.invoke(m, model_fn, Call(call.site, inside, (), keywords))
     return NONE

@@ -18,7 +18,8 @@ from tflint_perf.analysis.domain.events import (
     WeightsLoaded,
 )
 from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, instances, leaves
-from tflint_perf.analysis.domain.values import NONE, TRUE, Const, ListValue, Unknown, Value, ValueKind, provenance
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
+from tflint_perf.analysis.domain.values import NONE, TRUE, Const, ListValue, Unknown, Value, provenance
 from tflint_perf.analysis.interpreter import attributes, calls, containers
 from tflint_perf.analysis.models import callbacks, layers, registry, training
 
@@ -37,13 +38,13 @@ def _init(m: Machine, model: Instance, name: str, call: Call) -> Value:
     if trainable := call.given(None, "trainable"):
         m.emit(TrainableSet(call, model, trainable))
     if model.api == "Sequential":
-        m.set(model, "<layers>", m.items("list"))
+        m.set(model, Trait.LAYERS, m.items("list"))
         for given in (call.given(0, "layers") or NONE).possible():
             for layer in given.items if isinstance(given, ListValue) else []:
                 _add(m, model, "add", Call(call.site, call.context, [layer]))
     elif outputs := call.given(1, "outputs", "output"):
         inner = sorted((layer for layer in outputs.layers if isinstance(layer, Instance)), key=lambda i: i.serial)
-        m.set(model, "<layers>", ListValue("list", inner))
+        m.set(model, Trait.LAYERS, ListValue("list", inner))
         # Its weights were made as its layers were called, which may have been in another scope.
         last_call = next((value.made for value in provenance(outputs, limit=4) if isinstance(value, Unknown)), None)
         layers.mark_built(m, model, last_call or call)
@@ -52,7 +53,7 @@ def _init(m: Machine, model: Instance, name: str, call: Call) -> Value:
 
 @registry.method(Kind.MODEL, "add")
 def _add(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    layer, held = call.first("layer"), model.get("<layers>")
+    layer, held = call.first("layer"), model.get(Trait.LAYERS)
     if len(call.context.loops) > len(model.context.loops):
         m.emit(WeightsLoaded(call, model, name))
     if isinstance(held, ListValue):
@@ -68,7 +69,7 @@ def _states_input_shape(layer: Value) -> bool:
     if isinstance(layer, Instance):
         shapes = _SHAPE_KEYWORDS - ({"input_dim", "input_length"} if layer.api == "Embedding" else set())
         return layer.api == "InputLayer" or not shapes.isdisjoint(layer.arguments.keywords)
-    return isinstance(layer, Unknown) and layer.op == "input"
+    return isinstance(layer, Unknown) and layer.op is Op.INPUT
 
 
 @registry.function(
@@ -79,7 +80,7 @@ def _states_input_shape(layer: Value) -> bool:
 def _ready_made(m: Machine, name: str, call: Call) -> Value:
     m.hazard(Hazard.MAKES_STATE, call.site)
     model = m.announce(Kind.MODEL, library_names.last(name), call)
-    m.set(model, "<opaque>", TRUE)
+    m.set(model, Trait.OPAQUE, TRUE)
     layers.mark_built(m, model, call)
     return model
 
@@ -94,7 +95,7 @@ def _compile(m: Machine, model: Instance, name: str, call: Call) -> Value:
     optimizer = m.map(given, optimizer_for)
     m.hazard(Hazard.MAKES_STATE, call.site)
     m.set(model, "optimizer", optimizer)
-    m.set(model, "<compiled>", m.create(Kind.PLAIN, "compile", call))
+    m.set(model, Trait.COMPILED, m.create(Kind.PLAIN, "compile", call))
     m.emit(Compile(call, model, name, optimizer))
     return NONE
 
@@ -105,7 +106,7 @@ def _training_scopes(m: Machine, model: Instance) -> tuple[Scope, ...]:
         return model.context.scopes
     compiled = [
         scope._replace(guard=scope.guard | guard | record.context.branches)
-        for record, guard in m.live(model.get("<compiled>") or NONE)
+        for record, guard in m.live(model.get(Trait.COMPILED) or NONE)
         if isinstance(record, Instance)
         for scope in record.context.scopes
     ]
@@ -177,7 +178,7 @@ def _train_step(m: Machine, model: Instance, name: str, call: Call) -> Value:
         applied: Value = gradients
         if known.overrides("apply_gradients"):
             # What reaches the replicas is whatever the subclass hands on to Keras.
-            pairs = Unknown("zip", (gradients, Unknown()))
+            pairs = Unknown(Op.ZIP, (gradients, Unknown()))
             calls.call_with(m, attributes.load(m, known, "apply_gradients", at.site.node), at, [pairs])
             applied = training.gradients(m, NONE, model, call)
         m.emit(ApplyGradients(at, known, applied, by_keras=True))
@@ -189,7 +190,7 @@ def _train_step(m: Machine, model: Instance, name: str, call: Call) -> Value:
 
 def _score(m: Machine, model: Instance, call: Call) -> None:
     """Run the project's own losses and metrics, of those that `compile` was given."""
-    for record in instances(model.get("<compiled>"), Kind.PLAIN, m.context.conditions):
+    for record in instances(model.get(Trait.COMPILED), Kind.PLAIN, m.context.conditions):
         given = filter(None, (record.origin.given(1, "loss"), record.origin.given(None, "metrics")))
         for scorer in (leaf for value in given for leaf in leaves(value)):
             if isinstance(scorer, Instance) and scorer.cls:

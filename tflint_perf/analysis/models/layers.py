@@ -10,17 +10,8 @@ from typing import TYPE_CHECKING
 from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
 from tflint_perf.analysis.domain.events import Built, Created, Lookup, TrainableSet
 from tflint_perf.analysis.domain.objects import Bound, Instance, Kind
-from tflint_perf.analysis.domain.values import (
-    NONE,
-    TRUE,
-    Const,
-    ListValue,
-    Unknown,
-    Value,
-    ValueKind,
-    either,
-    whole_number,
-)
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
+from tflint_perf.analysis.domain.values import NONE, TRUE, Const, ListValue, Unknown, Value, either, whole_number
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry, weights
 
@@ -38,17 +29,17 @@ registry.declare_class(r"tf.*Module", Kind.MODULE)
 
 @registry.function(r"keras.*Input")
 def _input(m: Machine, name: str, call: Call) -> Value:
-    tensor = m.fresh(value_kind=ValueKind.TENSOR, op="input")
+    tensor = m.fresh(value_kind=ValueKind.TENSOR, op=Op.INPUT)
     tensor.made = call
     return tensor
 
 
 def note_input_length(m: Machine, table: Instance, source: Value) -> None:
     """Remember how many ids an example has, where a Keras input of a stated shape feeds the table."""
-    if isinstance(source, Unknown) and source.op == "input" and source.made:
+    if isinstance(source, Unknown) and source.op is Op.INPUT and source.made:
         shape = source.made.given(0, "shape")
         sizes = [whole_number(size) for size in shape.items] if isinstance(shape, ListValue) else []
-        m.set(table, "<ids per example>", Const(math.prod(size or 1 for size in sizes)))
+        m.set(table, Trait.IDS_PER_EXAMPLE, Const(math.prod(size or 1 for size in sizes)))
 
 
 @registry.method(Kind.LAYER, "__init__")
@@ -60,9 +51,9 @@ def _init(m: Machine, layer: Instance, name: str, call: Call) -> Value:
         m.emit(Created(call, layer))
     wrapped = call.given(0, "layer", "cell", "function")
     if layer.api == "Lambda" and wrapped:
-        m.set(layer, "<function>", wrapped)
+        m.set(layer, Trait.FUNCTION, wrapped)
     elif wrapped and any(map(is_notable, wrapped.possible())):
-        m.set(layer, "<layers>", ListValue("list", [wrapped]))
+        m.set(layer, Trait.LAYERS, ListValue("list", [wrapped]))
     return NONE
 
 
@@ -74,7 +65,7 @@ def is_notable(layer: Value) -> bool:
         layer.kind is Kind.MODEL
         or layer.cls is not None
         or layer.api in ("Embedding", "Lambda")
-        or layer.get("<layers>") is not None
+        or layer.get(Trait.LAYERS) is not None
         or _is_random(layer)
     )
 
@@ -85,9 +76,9 @@ def _is_random(layer: Instance) -> bool:
 
 def mark_built(m: Machine, layer: Instance, call: Call) -> bool:
     """Report that the layer makes its weights now, unless it already has."""
-    if layer.get("<built>") is not None:
+    if layer.get(Trait.BUILT) is not None:
         return False
-    m.set(layer, "<built>", TRUE)
+    m.set(layer, Trait.BUILT, TRUE)
     if layer.kind is Kind.MODEL or layer.api == "Embedding":
         m.emit(Built(call, layer))
     return True
@@ -110,7 +101,7 @@ def _built_by_hand(m: Machine, layer: Instance, name: str, call: Call) -> Value:
 def call_layer(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     _build(m, layer, call)
     if layer.cls and (method := layer.cls.find("call")):
-        keywords = {"training": Unknown("parameter", name="training"), **call.keywords}
+        keywords = {"training": Unknown(Op.PARAMETER, name="training"), **call.keywords}
         calls.invoke(m, Bound(method, (layer,)), Call(call.site, m.here(), call.args, keywords, open=call.open))
     else:
         _keras_call(m, layer, "call", call)
@@ -130,21 +121,21 @@ def _keras_call(m: Machine, layer: Instance, name: str, call: Call) -> Value:
         m.emit(Lookup(call, layer))
     elif _is_random(layer):
         m.hazard(Hazard.TF_RANDOM, call.site)
-    elif layer.get("<opaque>") or not layer.api:
+    elif layer.get(Trait.OPAQUE) or not layer.api:
         m.hazard(Hazard.UNSEEN_CODE, call.site)
-    if function := layer.get("<function>"):
+    if function := layer.get(Trait.FUNCTION):
         calls.call_with(m, function, call, call.args[:1])
-    if layer.get("<running>") is not TRUE:
-        layer.namespace.values["<running>"] = TRUE
+    if layer.get(Trait.RUNNING) is not TRUE:
+        layer.namespace.values[Trait.RUNNING] = TRUE
         for inner in held_layers(layer):
             if is_notable(inner):
                 calls.call_with(m, inner, call, [Unknown(value_kind=ValueKind.TENSOR)])
-        layer.namespace.values["<running>"] = NONE
+        layer.namespace.values[Trait.RUNNING] = NONE
     return m.fresh(*call.values, value_kind=ValueKind.TENSOR)
 
 
 def held_layers(layer: Instance) -> list[Value]:
-    held = layer.get("<layers>")
+    held = layer.get(Trait.LAYERS)
     groups = [group for group in (held.possible() if held else []) if isinstance(group, ListValue)]
     return list(dict.fromkeys(inner for group in groups for item in group.items for inner in item.possible()))
 
@@ -154,7 +145,7 @@ def _layers(m: Machine, layer: Instance) -> Value:
     inner = (part for part in layer.parts() if part is not layer and part.kind in _CALLABLE)
     return ListValue(
         "list",
-        [*itertools.islice(inner, 20), Unknown("item", (layer,), name="layer", value_kind=ValueKind.TENSOR)],
+        [*itertools.islice(inner, 20), Unknown(Op.ITEM, (layer,), name="layer", value_kind=ValueKind.TENSOR)],
         exact=False,
     )
 
@@ -168,7 +159,7 @@ def _get_layer(m: Machine, model: Instance, name: str, call: Call) -> Value:
 
 @registry.attribute(_CALLABLE, "output outputs")
 def _output(m: Machine, layer: Instance) -> Value:
-    result = Unknown(".", (layer,), name="output", value_kind=ValueKind.TENSOR)
+    result = Unknown(Op.ATTRIBUTE, (layer,), name="output", value_kind=ValueKind.TENSOR)
     result.layers = frozenset({layer}) if is_notable(layer) else frozenset()
     return result
 
@@ -176,7 +167,7 @@ def _output(m: Machine, layer: Instance) -> Value:
 @registry.attribute([Kind.LAYER], "embeddings weights trainable_weights variables trainable_variables")
 def _own_weights(m: Machine, layer: Instance) -> Value:
     """A table's weight. Whatever op it is then given to uses it whole."""
-    return Unknown("weights", (layer,), value_kind=ValueKind.TENSOR)
+    return Unknown(Op.WEIGHTS, (layer,), value_kind=ValueKind.TENSOR)
 
 
 @registry.method(Kind.LAYER, "get_config get_weights set_weights compute_output_shape compute_mask")

@@ -10,7 +10,8 @@ from tflint_perf.analysis.domain.context import Call, Hazard
 from tflint_perf.analysis.domain.events import WeightsLoaded
 from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, Traced, instances
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import MISSING, Const, External, Unknown, Value, ValueKind, provenance
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import MISSING, Const, External, Unknown, Value, provenance
 from tflint_perf.analysis.interpreter import attributes, loops
 from tflint_perf.analysis.models import data, registry, sessions, weights
 
@@ -37,7 +38,7 @@ _SETTINGS_APIS = r"tf\.(config|io\.gfile|gfile|test|logging|sysconfig)\..+|tf.*(
 def call(m: Machine, callee: Value, call: Call) -> Value:
     if isinstance(callee, Unknown) and callee.role and registry.has_method(callee.role.kind, "__call__"):
         return registry.call_method(m, callee.role, "__call__", call)
-    if isinstance(callee, Unknown) and callee.op == ".":
+    if isinstance(callee, Unknown) and callee.op is Op.ATTRIBUTE:
         return call_method(m, callee.operands[0], callee.name, call)
     return _result(m, callee, "call", call)
 
@@ -48,16 +49,16 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
     if (kind := _revealed_kind(m, receiver, name, call)) and (role := take_role(m, receiver, kind, call)):
         return registry.call_method(m, role, name, call)
     if name in _STRING_METHODS and not call.args:
-        return m.symbols.apply(name, receiver)
+        return m.symbols.apply(Op(name), receiver)
     if name == "get" and call.args and isinstance(key := call.args[0].literal, str):
-        return m.symbols.derive("[]", receiver, Const(key), name=key)
+        return m.symbols.derive(Op.SUBSCRIPT, receiver, Const(key), name=key)
     if name == "format" and isinstance(receiver.literal, str):
         if ValueKind.TENSOR in map(value_kind_of, call.values):
             m.hazard(Hazard.EAGER_ONLY if re.search(r":[^{}]+\}", receiver.literal) else Hazard.FORMATS, call.site)
-        return Unknown("format", call.values)
+        return Unknown(Op.FORMAT, call.values)
     if name in ("numpy", "item"):
         m.hazard(Hazard.EAGER_ONLY, call.site)
-        return Unknown("numpy", (receiver,), value_kind=ValueKind.ARRAY)
+        return Unknown(Op.NUMPY, (receiver,), value_kind=ValueKind.ARRAY)
     if name == "restore":
         for model in (found for part in provenance(receiver, limit=12) for found in instances(part, Kind.MODEL)):
             m.emit(WeightsLoaded(call, model, name))
@@ -71,7 +72,7 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         m.hazard(Hazard.PYTHON_STATE, call.site)
     result = _result(m, receiver, name, call)
     if name in _PURE_METHODS:
-        result.varies_with = Unknown("", result.operands).varies_with
+        result.varies_with = Unknown(Op.SYMBOL, result.operands).varies_with
     if name in ("get_shape", "as_list"):
         result.value_kind = ValueKind.OPAQUE
     return result
@@ -141,7 +142,7 @@ def _from_another_framework(m: Machine, receiver: Value) -> bool:
         sources = receiver.cls.foreign_bases
     else:
         sources = []
-        while isinstance(receiver, Unknown) and receiver.operands and receiver.op != "either":
+        while isinstance(receiver, Unknown) and receiver.operands and receiver.op is not Op.EITHER:
             receiver = receiver.operands[0]
         sources += provenance(receiver, limit=20)
     if any(isinstance(source, External) and _OTHER_FRAMEWORKS.match(source.name) for source in sources):
@@ -169,7 +170,7 @@ def _result(m: Machine, source: Value, name: str, call: Call) -> Unknown:
 
 @registry.function(_SETTINGS_APIS, rank=2)
 def _tensorflow_setting(m: Machine, name: str, call: Call) -> Value:
-    return Unknown("call", (External(name), *call.values))
+    return Unknown(Op.CALL, (External(name), *call.values))
 
 
 @registry.function(r"(tf|keras|tfa)\..+", rank=3)
@@ -183,7 +184,7 @@ def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
     m.operations.append(name)
     weights.use_whole(m, call.values, call.site)
     sessions.note_op(m, name, call)
-    result = Unknown("call", (External(name), *call.values), value_kind=ValueKind.TENSOR)
+    result = Unknown(Op.CALL, (External(name), *call.values), value_kind=ValueKind.TENSOR)
     if is_random or short[0].isupper() or short.startswith(("get_", "load", "read")):
         result.varies_with |= frozenset(m.context.loops)
     result.made = call
@@ -194,7 +195,7 @@ def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
 def library_call(m: Machine, name: str, call: Call) -> Unknown:
     package = name.partition(".")[0]
     value_kinds = {value_kind_of(value) for value in call.values if value.literal is MISSING}
-    result = Unknown("call", (External(name), *call.values))
+    result = Unknown(Op.CALL, (External(name), *call.values))
     result.made = call
     if package == "random" or name.startswith("numpy.random."):
         m.hazard(Hazard.PYTHON_RANDOM, call.site)
@@ -218,4 +219,4 @@ def attribute_by_name(m: Machine, owner: Value, name: Value, call: Call) -> Valu
         return External("keras.optimizers.Optimizer")
     if isinstance(owner, External) and owner.name.startswith("keras.applications"):
         return External("keras.applications.Model")
-    return Unknown("call", (owner, name))
+    return Unknown(Op.CALL, (owner, name))

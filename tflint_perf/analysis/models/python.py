@@ -20,6 +20,7 @@ from tflint_perf.analysis.domain.objects import (
     underlying,
 )
 from tflint_perf.analysis.domain.symbols import value_kind_of
+from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import (
     FALSE,
     NO_RETURN,
@@ -30,7 +31,6 @@ from tflint_perf.analysis.domain.values import (
     ListValue,
     Unknown,
     Value,
-    ValueKind,
     configurable,
 )
 from tflint_perf.analysis.interpreter import attributes, calls, containers, expressions, loops, managers
@@ -45,18 +45,18 @@ _PLAIN_TYPES = {"builtins.str": str, "builtins.int": int, "builtins.float": floa
 
 @registry.function(r"builtins\.x?range|tqdm.*t[n]?range")
 def _range(m: Machine, name: str, call: Call) -> Value:
-    return Unknown("range", tuple(call.args[:3]) or (Unknown(),))
+    return Unknown(Op.RANGE, tuple(call.args[:3]) or (Unknown(),))
 
 
 @registry.function(r"numpy\.arange|tf\.range")
 def _array_range(m: Machine, name: str, call: Call) -> Value:
     value_kind = ValueKind.ARRAY if name.startswith("numpy") else ValueKind.TENSOR
-    return Unknown("arange", tuple(call.args[:3]) or (Unknown(),), value_kind=value_kind)
+    return Unknown(Op.ARANGE, tuple(call.args[:3]) or (Unknown(),), value_kind=value_kind)
 
 
 @registry.function(r"itertools\.count")
 def _count(m: Machine, name: str, call: Call) -> Value:
-    return Unknown("range", (Unknown(),))
+    return Unknown(Op.RANGE, (Unknown(),))
 
 
 @registry.function(r"builtins\.(zip|enumerate)|itertools\.(product|zip_longest)")
@@ -67,8 +67,8 @@ def _combined(m: Machine, name: str, call: Call) -> Value:
     if call.open or not call.args:
         return m.fresh(*call.args)
     if name.endswith("enumerate"):
-        return Unknown("enumerate", (call.args[0],))
-    return Unknown("product" if name.startswith("itertools") else "zip", tuple(call.args))
+        return Unknown(Op.ENUMERATE, (call.args[0],))
+    return Unknown(Op.PRODUCT if name.startswith("itertools") else Op.ZIP, tuple(call.args))
 
 
 @registry.function(r"builtins\.iter|tqdm.*tqdm(_notebook)?|rich\.progress\.track")
@@ -76,7 +76,7 @@ def _iterator(m: Machine, name: str, call: Call) -> Value:
     source = call.given(0, "iterable")
     if source is None:
         return opaque.library_call(m, name, call)
-    iterator = m.fresh(source, op="iter") if name == "builtins.iter" else Unknown("iter", (source,))
+    iterator = m.fresh(source, op=Op.ITER) if name == "builtins.iter" else Unknown(Op.ITER, (source,))
     iterator.made = call
     return iterator
 
@@ -158,7 +158,7 @@ def _as_configurable(name: str, value: Value) -> Value:
 @registry.function(r"builtins\.len")
 def _len(m: Machine, name: str, call: Call) -> Value:
     source = call.first()
-    result = m.symbols.derive("len", source)
+    result = m.symbols.derive(Op.LEN, source)
     result.value_kind = ValueKind.OPAQUE
     if isinstance(source, ListValue) and source.exact and source.items:
         result.literal = len(source.items)
@@ -170,8 +170,8 @@ def _convert(m: Machine, name: str, call: Call) -> Value:
     value = call.first()
     if value_kind_of(value) is ValueKind.TENSOR:
         m.hazard(Hazard.UNSEEN_CODE, call.site)
-        return Unknown("numpy", (value,))
-    return m.symbols.apply(library_names.last(name), value)
+        return Unknown(Op.NUMPY, (value,))
+    return m.symbols.apply(Op(library_names.last(name)), value)
 
 
 @registry.function(r"builtins\.(str|repr|format)")
@@ -179,9 +179,9 @@ def _text(m: Machine, name: str, call: Call) -> Value:
     return expressions.formatted(m, call.args, call.site)
 
 
-@registry.function(r"builtins\.(min|max|sum|abs|any|all|round|callable|issubclass|hash|id|slice|divmod)")
+@registry.function(r"builtins\.(min|max|sum|abs|any|all|round|callable|issubclass|hash|id|divmod)")
 def _pure(m: Machine, name: str, call: Call) -> Value:
-    return m.symbols.derive(library_names.last(name), *call.values)
+    return m.symbols.derive(Op(library_names.last(name)), *call.values)
 
 
 @registry.function(r"builtins\.isinstance")
@@ -201,7 +201,7 @@ def _isinstance(m: Machine, name: str, call: Call) -> Value:
             return FALSE
         if all(plain) and isinstance(value.literal, str | int | float):
             return Const(type(value.literal) in plain)
-        result = m.symbols.derive("isinstance", value, *kinds)
+        result = m.symbols.derive(Op.ISINSTANCE, value, *kinds)
         result.value_kind = ValueKind.OPAQUE
         return result
 
@@ -215,7 +215,7 @@ def _is_another_layer(kind: Value) -> bool:
 
 @registry.function(r"builtins\.hasattr")
 def _hasattr(m: Machine, name: str, call: Call) -> Value:
-    result = m.symbols.derive("hasattr", *call.args)
+    result = m.symbols.derive(Op.HASATTR, *call.args)
     result.value_kind = ValueKind.OPAQUE
     return result
 
@@ -346,4 +346,4 @@ def _clock(m: Machine, name: str, call: Call) -> Value:
     m.hazard(Hazard.CLOCK, call.site)
     if m.context.tracer is not None:
         m.emit(ClockRead(call, name))
-    return m.fresh(External(name), op="clock")
+    return m.fresh(External(name), op=Op.CLOCK)

@@ -10,7 +10,8 @@ from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
 from tflint_perf.analysis.domain.events import GraphOp, GraphReset, SessionRun
 from tflint_perf.analysis.domain.objects import Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import NONE, Value, ValueKind, provenance
+from tflint_perf.analysis.domain.tags import ValueKind
+from tflint_perf.analysis.domain.values import NONE, Value, provenance
 from tflint_perf.analysis.models import registry
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from tflint_perf.analysis.domain.events import (
     TracedCall,
 )
 from tflint_perf.analysis.domain.objects import Instance, Kind, Traced
-from tflint_perf.analysis.domain.values import ALWAYS, NONE, ListValue, Unknown, Value, ValueKind
+from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
+from tflint_perf.analysis.domain.values import ALWAYS, NONE, ListValue, Unknown, Value
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry
 
@@ -46,7 +47,7 @@ def call_traced(m: Machine, function: Traced, call: Call) -> Value:
 
 def _as_traced(value: Value) -> Value:
     is_array = isinstance(value, Unknown) and value.value_kind is ValueKind.ARRAY
-    return Unknown("call", (value,), value_kind=ValueKind.TENSOR) if is_array else value
+    return Unknown(Op.CALL, (value,), value_kind=ValueKind.TENSOR) if is_array else value
 
 
 def call_traced_method(m: Machine, function: Traced, name: str, call: Call) -> Value:
@@ -77,7 +78,7 @@ def _cond(m: Machine, name: str, call: Call) -> Value:
         return calls.call_with(m, function, call) if function else NONE
 
     true, false = call.given(1, "true_fn"), call.given(2, "false_fn")
-    m.branch(Unknown("graph test", (call.first("pred"),)), lambda: side(true), lambda: side(false))
+    m.branch(Unknown(Op.GRAPH_TEST, (call.first("pred"),)), lambda: side(true), lambda: side(false))
     return opaque.tensorflow_op(m, name, call)
 
 
@@ -110,7 +111,7 @@ def _on_host(m: Machine, name: str, call: Call) -> Value:
 @registry.function(r"tf\.(print|Print)|tf\.(contrib\.)?summary\.(scalar|histogram|image|audio|text|write)")
 def _host_op(m: Machine, name: str, call: Call) -> Value:
     if m.context.replica:
-        writer = m.process.values.get("<default writer>")
+        writer = m.process.values.get(Trait.DEFAULT_WRITER)
         context = call.context
         if isinstance(writer, Instance):
             context = context._replace(managers=(writer, *context.managers))
@@ -128,7 +129,7 @@ def _as_default(m: Machine, writer: Instance, name: str, call: Call) -> Value:
 
 @registry.method(Kind.WRITER, "set_as_default")
 def _set_as_default(m: Machine, writer: Instance, name: str, call: Call) -> Value:
-    m.process.values["<default writer>"] = writer
+    m.process.values[Trait.DEFAULT_WRITER] = writer
     return NONE
 
 

@@ -9,7 +9,8 @@ from tflint_perf.analysis.domain.context import Call, Hazard
 from tflint_perf.analysis.domain.events import ApplyGradients, Created
 from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, instances
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.values import NONE, ListValue, Unknown, Value, ValueKind
+from tflint_perf.analysis.domain.tags import Trait, ValueKind
+from tflint_perf.analysis.domain.values import NONE, ListValue, Unknown, Value
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry, sessions
 
@@ -32,15 +33,15 @@ def _init(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     m.emit(Created(call, optimizer))
     inner = call.given(0, "optimizer", "inner_optimizer", "opt", "identifier")
     if inner is not None and (instances(inner, Kind.OPTIMIZER) or (optimizer.api == "get" and inner.literal is None)):
-        m.set(optimizer, "<inner>", inner)
+        m.set(optimizer, Trait.INNER, inner)
     return NONE
 
 
 def gradients(m: Machine, tape: Value, sources: Value, call: Call) -> Instance:
     """The gradients with respect to `sources`. One object stands for the list and for each of its items."""
     made = m.create(Kind.GRADIENTS, "gradient", call)
-    m.set(made, "<tape>", tape)
-    m.set(made, "<sources>", sources)
+    m.set(made, Trait.TAPE, tape)
+    m.set(made, Trait.SOURCES, sources)
     return made
 
 

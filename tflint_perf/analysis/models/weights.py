@@ -9,7 +9,8 @@ from tflint_perf.analysis import library_names
 from tflint_perf.analysis.domain.context import Call, Hazard, Site
 from tflint_perf.analysis.domain.events import DenseUse, Lookup
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
-from tflint_perf.analysis.domain.values import NONE, Choice, Unknown, Value, ValueKind
+from tflint_perf.analysis.domain.tags import Op, ValueKind
+from tflint_perf.analysis.domain.values import NONE, Choice, Unknown, Value
 from tflint_perf.analysis.models import opaque, registry, sessions
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _lookup(m: Machine, name: str, call: Call) -> Value:
             m.emit(Lookup(call, table))
     else:
         use_whole(m, [source], call.site)
-    return Unknown("call", call.values, value_kind=ValueKind.TENSOR)
+    return Unknown(Op.CALL, call.values, value_kind=ValueKind.TENSOR)
 
 
 @registry.function(r"(tf|keras\.(backend|ops))\.stop_gradient")
@@ -60,18 +61,18 @@ def _stop_gradient(m: Machine, name: str, call: Call) -> Value:
 def _identity(m: Machine, name: str, call: Call) -> Value:
     m.operations.append(name)
     source = call.first("input")
-    return source if instances(source, Kind.VARIABLE) else Unknown("call", call.values, value_kind=ValueKind.TENSOR)
+    return source if instances(source, Kind.VARIABLE) else Unknown(Op.CALL, call.values, value_kind=ValueKind.TENSOR)
 
 
 @registry.function(r"tf\.(shape|size|rank)|keras\.backend\.(int_)?shape")
 def _shape(m: Machine, name: str, call: Call) -> Value:
     m.operations.append(name)
-    return Unknown("call", call.values, value_kind=ValueKind.TENSOR)
+    return Unknown(Op.CALL, call.values, value_kind=ValueKind.TENSOR)
 
 
 def use_whole(m: Machine, values: Iterable[Value], site: Site) -> None:
     for value in values:
-        if type(value) is not Unknown or value.op in ("weights", "[]", "item", "."):
+        if type(value) is not Unknown or value.op in (Op.WEIGHTS, Op.SUBSCRIPT, Op.ITEM, Op.ATTRIBUTE):
             for table in _tables(value, m):
                 # Not `emit`: this says nothing new when repeated, so it need not stop a call being remembered.
                 m.events.append(DenseUse(Call(site, m.context), table))
@@ -83,11 +84,15 @@ def _tables(value: Value, m: Machine) -> list[Instance]:
         return [value] if value.kind is Kind.VARIABLE else []
     if isinstance(value, Choice):
         return [table for option, _ in m.live(value) for table in _tables(option, m)]
-    while isinstance(value, Unknown) and value.op in ("[]", "item") and value.operands:
+    while isinstance(value, Unknown) and value.op in (Op.SUBSCRIPT, Op.ITEM) and value.operands:
         value = value.operands[0]
-    if isinstance(value, Unknown) and value.op in ("weights", ".") and isinstance(owner := value.operands[0], Instance):
+    if (
+        isinstance(value, Unknown)
+        and value.op in (Op.WEIGHTS, Op.ATTRIBUTE)
+        and isinstance(owner := value.operands[0], Instance)
+    ):
         # All of a model's weights are handed about for many reasons, but under a tape it is for a penalty.
         taped = any(manager.kind is Kind.TAPE and manager.api != "replica" for manager in m.context.managers)
-        if value.op == "weights" or (taped and value.name.endswith(("weights", "variables"))):
+        if value.op is Op.WEIGHTS or (taped and value.name.endswith(("weights", "variables"))):
             return [part for part in owner.parts() if part.api == "Embedding" or part.kind is Kind.VARIABLE]
     return []
