@@ -56,18 +56,14 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, strategies, switches
 from tflint_perf.analysis.domain.context import Tracer, many_iterations
-from tflint_perf.analysis.domain.events import ApplyGradients, HostOp
+from tflint_perf.analysis.domain.events import ApplyGradients, EstimatorSpec, Fit, HostOp, StrategyRun, TrainOnBatch
 from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, call_steps, strategy_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 from . import specs
-
-_PASSED = ("host_call", "Spec(**")
-_RETURNS_A_FUNCTION_AND_ITS_ARGUMENTS = (
-    r"return ?\(?(?:(?:lambda\b.*|[\w.]+), ?[\[{]|[\w.]*(?:fn|func|host_call)\w*,)|def (\w+)\((?s:.*)return ?\(?\1,"
-)
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -119,8 +115,7 @@ RULE = Rule(
     "always-on-host-call",
     check,
     [
-        Words(("host_call", "TPUEstimatorSpec", "TPUEstimator", "TPUConfig"), _PASSED, local=True, about_keras=False),
-        Words(("return",), _PASSED, beside=_RETURNS_A_FUNCTION_AND_ITS_ARGUMENTS, starts=False, about_keras=False),
-        Words(("summary.", "tf.print", "py_function", "numpy_function", "outside_compilation"), needs=("TPUStrategy",)),
+        Trigger(EstimatorSpec, Api("TPUEstimatorSpec")),
+        Trigger([Fit, TrainOnBatch, StrategyRun], HostOp, Api("TPUStrategy")),
     ],
 )

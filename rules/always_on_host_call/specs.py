@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, switches
@@ -20,13 +19,13 @@ from tflint_perf.analysis.domain.values import (
     exclusive,
     provenance,
 )
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Step, Switched, call_steps
 
 EVERY_N_STEPS = "experimental_host_call_every_n_steps"
 FIRST_WITH_EVERY_N_STEPS = (1, 15)
 _MOST_SWITCHES = 10
-_HELPER_NAME = re.compile(r"host|summar", re.IGNORECASE)
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -75,7 +74,7 @@ def _is_a_host_call(value: Value) -> bool:
     """A pair, or what an unseen helper builds. A parameter or an attribute is the caller's choice."""
     if isinstance(value, Unknown) and value.made is not None:
         callee = value.operands[0]
-        return bool(_HELPER_NAME.search(f"{getattr(callee, 'name', '')} {value.name}"))
+        return Guess.HOST_CALL.fits(callee.name, value.name)
     return isinstance(value, ListValue)
 
 

@@ -34,13 +34,13 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.events import Created
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
-_NOT_BEFORE_ITS_REPEAT = r"(?s)\A(?!.*\.repeat\()|\.repeat\(.*\.cache\("
 _MAY_END_IT = ("take", "take_while", "apply")
 
 
@@ -68,13 +68,4 @@ def endless_repeat_before(cache: Instance) -> Instance | None:
     return None
 
 
-RULE = Rule(
-    "TFP016",
-    "cache-after-repeat",
-    check,
-    [
-        # A definition that caches and only then repeats has the order right, so it is passed over.
-        Words((".cache(",), (".repeat(",), _NOT_BEFORE_ITS_REPEAT, local=True, about_keras=False),
-        Words((".repeat()",), (".cache(",), r"(?s)\A(?!.*\.cache\()", local=True, about_keras=False),
-    ],
-)
+RULE = Rule("TFP016", "cache-after-repeat", check, [Trigger(Api("cache"), Api("repeat"))])

@@ -43,11 +43,12 @@ from collections.abc import Iterator
 from tflint_perf.analysis.domain.context import Loop, many_iterations
 from tflint_perf.analysis.domain.events import Compile, Fit, ModelUse, TrainableSet, TrainOnBatch
 from tflint_perf.analysis.domain.objects import DictValue, Instance
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, whole_number
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -92,4 +93,10 @@ def _differs(value: Value, loop: Loop, depth: int = 5) -> bool:
     return True
 
 
-RULE = Rule("TFP009", "compile-in-loop", check, [Words((".compile",), needs=(".fit", "train_on_batch"))])
+RULE = Rule(
+    "TFP009",
+    "compile-in-loop",
+    check,
+    [Trigger(InLoop(Compile), [InLoop(Fit), InLoop(TrainOnBatch)])],
+    reads=[TrainableSet],
+)

@@ -51,12 +51,13 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import many_iterations
-from tflint_perf.analysis.domain.events import StrategyRun
-from tflint_perf.analysis.domain.objects import Traced, underlying
+from tflint_perf.analysis.domain.events import StrategyRun, TrainableSet
+from tflint_perf.analysis.domain.objects import Kind, Traced, underlying
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.values import Unknown
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps, strategy_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -99,13 +100,5 @@ def _is_traced_on_another_branch(program: Program, run: StrategyRun) -> bool:
 
 
 RULE = Rule(
-    "TFP003",
-    "eager-distributed-step",
-    check,
-    [
-        Words(
-            (".run", "experimental_run_v2", "experimental_run"),
-            needs=("Strategy", "gy.run", "GY.run", "strat.run", "experimental_run", ".scope()", "distribution.run"),
-        )
-    ],
+    "TFP003", "eager-distributed-step", check, [Trigger(InLoop(StrategyRun), Kind.STRATEGY)], reads=[TrainableSet]
 )

@@ -50,13 +50,14 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, strategies, switches
 from tflint_perf.analysis.domain.context import Loop, many_iterations, total_trip_count
-from tflint_perf.analysis.domain.events import ApplyGradients
+from tflint_perf.analysis.domain.events import ApplyGradients, TrainableSet
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import provenance
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _STEPS_THAT_REPAY_A_TRACE = 30
 """Weights that each iteration of an outer loop makes anew need a new trace too."""
@@ -111,9 +112,4 @@ def _is_distributed(program: Program, update: ApplyGradients) -> bool:
     return any(strategies.distributes(scope.strategy) for scope in scopes)
 
 
-RULE = Rule(
-    "TFP008",
-    "eager-train-step",
-    check,
-    [Words(("apply_gradients", "minimize", "GradientTape", "optimizer.apply"), needs=("GradientTape",))],
-)
+RULE = Rule("TFP008", "eager-train-step", check, [Trigger(InLoop(ApplyGradients), Kind.TAPE)], reads=[TrainableSet])

@@ -48,7 +48,6 @@ There is no fix for batches from a Python generator under a strategy, or for a c
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -56,17 +55,17 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Loop, Scope, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.domain.objects import Kind, instances
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown, Value, whole_number
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps, scope_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 Shape = Literal["epoch", "file", "batch"]
 
 _MOST_EPOCHS_ON_NEW_DATA = 4
-_LARGE_PIECES = re.compile(r"file|path|shard|chunk|epoch|\bparts?\b|glob|listdir")
-_FOLDS = re.compile(r"fold(?!er)|\b(s?kf|cv)\b")
 _WHOLE_EPOCH_KEYWORDS = {"validation_data", "validation_split", "steps_per_epoch", "callbacks"}
 _FIXED_COST = "Each call has a fixed set-up cost, which matters when calls are short."
 
@@ -96,7 +95,7 @@ def shape_of(fit: Fit, loop: Loop) -> Shape:
     """What each call is given: the same data again, a large new piece, or a batch."""
     if fit.initial_epoch is not None or fit.data is None or loop not in fit.data.varies_with:
         return "epoch"
-    is_large = _LARGE_PIECES.search(loop.names) or _WHOLE_EPOCH_KEYWORDS & fit.call.keywords.keys()
+    is_large = loop.sounds_like(Guess.LARGE_PIECES) or _WHOLE_EPOCH_KEYWORDS & fit.call.keywords.keys()
     return "file" if is_large or instances(fit.data, Kind.DATASET) else "batch"
 
 
@@ -125,11 +124,11 @@ def _as_sum(value: Value) -> tuple[Value | None, int]:
 def _is_a_stage(fit: Fit, shape: Shape, loop: Loop) -> bool:
     """Whether each call is a training run of its own, which one longer call could not replace."""
     epochs = epochs_per_call(fit)
-    if _FOLDS.search(loop.names):
+    if loop.sounds_like(Guess.FOLDS):
         return True
     if epochs == 1:
         return False
-    if shape == "epoch" or "split" in loop.names.split():
+    if shape == "epoch" or loop.sounds_like(Guess.SPLITS):
         return True
     if epochs is None:
         # People silence the progress bar of a call that they make very often.
@@ -161,17 +160,4 @@ def _message(fit: Fit, shape: Shape, scope: Scope | None) -> str:
     return f"{problem} Use `train_on_batch` for each batch, or feed one `tf.data.Dataset` to a single call."
 
 
-RULE = Rule(
-    "TFP001",
-    "fit-in-loop",
-    check,
-    [
-        Words((".fit", ".fit_generator")),
-        # Keras's own keywords give a model away in a file that only receives one.
-        Words(
-            (".fit", ".fit_generator"),
-            needs=("epochs", "epoch=", "fit_generator", "validation_", "batch_size"),
-            needs_tensorflow=False,
-        ),
-    ],
-)
+RULE = Rule("TFP001", "fit-in-loop", check, [Trigger(InLoop(Fit))])

@@ -38,12 +38,13 @@ from collections.abc import Iterator
 from tflint_perf.analysis import switches
 from tflint_perf.analysis.domain.context import Context
 from tflint_perf.analysis.domain.events import Compile, EagerForced, Event, RunEagerlySet
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.values import Const, Value
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
-_FOR_DEBUGGING = re.compile(r"debug|eager", re.IGNORECASE)
 _ADVICE = "so every step dispatches its ops one by one from Python. Remove it, or put it behind a debug flag."
 
 
@@ -94,13 +95,8 @@ def _text(event: Event) -> str:
 def _is_optional(context: Context) -> bool:
     """Whether its own function tests something first, or it is on a path that is named for debugging."""
     own_tests = context.branches - context.calls[-1].call.context.conditions if context.calls else context.branches
-    is_named_for_it = any(_FOR_DEBUGGING.search(call.function.name) for call in context.calls)
+    is_named_for_it = any(Guess.DEBUGGING.fits(call.function.name) for call in context.calls)
     return switches.has_switch(own_tests) or is_named_for_it or switches.selects_debugging(context.branches)
 
 
-RULE = Rule(
-    "TFP013",
-    "forced-eager",
-    check,
-    [Words(("run_eagerly", "run_functions_eagerly", "experimental_run_functions_eagerly"))],
-)
+RULE = Rule("TFP013", "forced-eager", check, [Trigger([Api("run_eagerly"), EagerForced])])

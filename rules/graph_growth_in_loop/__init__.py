@@ -40,26 +40,20 @@ unsafe because the value must not be a tensor. There is no fix for random ops, v
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.domain.context import Loop, Site, many_iterations
 from tflint_perf.analysis.domain.events import GraphOp, GraphReset, SessionRun
 from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import Unknown, Value, is_none, provenance
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
-
-_RUNS = ("session_run", "Session", "InteractiveSession", ".eval(")
-_SESSIONS = ("Session", "session_run")
-_OVER_STEPS = re.compile(r"batch|step|epoch|iter|episode|frame|image|sample|example")
-_OVER_PARTS = re.compile(
-    r"\b(vars?|variables?|layers?|weights?|params?|towers?|gpus?|devices?)\b|_(vars|variables|layers)\b"
-)
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -102,7 +96,7 @@ def _session_varies(run: SessionRun) -> frozenset[Value]:
 
 def _counts_steps(loop: Loop) -> bool:
     counted = loop.source is None or (isinstance(loop.source, Unknown) and loop.source.op in (Op.RANGE, Op.ARANGE))
-    return (counted or bool(_OVER_STEPS.search(loop.names))) and not _OVER_PARTS.search(loop.names)
+    return (counted or Guess.STEPS.fits(*loop.names)) and not loop.sounds_like(Guess.MODEL_PARTS)
 
 
 def _grows_in(op: GraphOp, loop: Loop, runs: list[SessionRun]) -> bool:
@@ -142,13 +136,4 @@ def _statement(site: Site) -> object:
     )
 
 
-RULE = Rule(
-    "TFP014",
-    "graph-growth-in-loop",
-    check,
-    [
-        # A loop that runs a session, or a function that adds ops to a session that outlives it.
-        Words(_RUNS, needs=_SESSIONS, beside=r"\b(for|while)\b", local=True, about_keras=False),
-        Words(_RUNS, needs=_SESSIONS, beside=r"(?s)\A(?!.*Session\().*(\btf\.|\.assign)", about_keras=False),
-    ],
-)
+RULE = Rule("TFP014", "graph-growth-in-loop", check, [Trigger(InLoop(SessionRun), InLoop(GraphOp), Kind.SESSION)])

@@ -34,9 +34,12 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import Call, Loop, many_iterations
 from tflint_perf.analysis.domain.events import Fit, IteratorAdvanced
+from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.signals import Api, InLoop, Trigger
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -66,17 +69,12 @@ def _is_epochs(program: Program, loop: Loop) -> bool:
     """Whether each iteration does much more than one step, beside which a new iterator costs nothing."""
     inside = [event for event in program.events if loop in event.context.loops and not event.context.tracer]
     long_work = any(isinstance(event, Fit) or event.context.loops[-1] is not loop for event in inside)
-    return long_work or "epoch" in loop.names.replace("per_epoch", "")
+    return long_work or loop.sounds_like(Guess.EPOCHS)
 
 
 RULE = Rule(
     "TFP017",
     "iterator-in-loop",
     check,
-    [
-        Words(
-            ("next(iter(", "= iter(", "as_numpy_iterator"),
-            needs=("tf.data", "Dataset", "_dataset_from_", ".batch(", "tensorflow_datasets"),
-        )
-    ],
+    [Trigger(InLoop(IteratorAdvanced), Kind.DATASET, [Api("iter"), Api("as_numpy_iterator"), Api("__iter__")])],
 )

@@ -37,10 +37,11 @@ from collections.abc import Iterator
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.domain.events import DatasetMapped
 from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _ELEMENTWISE = re.compile(
     r"operator|layer\.Rescaling|tf\.(dtypes\.)?cast|tf\.image\.convert_image_dtype|tf\.(math\.)?(add|subtract|multiply"
@@ -61,4 +62,4 @@ def check(program: Program) -> Iterator[Diagnosis]:
                 yield Diagnosis(event.call, message, [(batch.origin.site, "batched here")], [event], detail=batch)
 
 
-RULE = Rule("TFP020", "map-before-batch", check, [Words((".map",), needs=(".batch(",))], default=False)
+RULE = Rule("TFP020", "map-before-batch", check, [Trigger(DatasetMapped, Api("batch"))], default=False)

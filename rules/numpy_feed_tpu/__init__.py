@@ -33,12 +33,13 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import many_iterations
 from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.domain.objects import DictValue
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, scope_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -63,4 +64,4 @@ def _holds_arrays(data: Value) -> bool:
     return any(value_kind_of(part) is ValueKind.ARRAY for part in parts)
 
 
-RULE = Rule("TFP018", "numpy-feed-tpu", check, [Words((".fit",), needs=("TPUStrategy",))], default=False)
+RULE = Rule("TFP018", "numpy-feed-tpu", check, [Trigger(Fit, Api("TPUStrategy"))], default=False)

@@ -39,25 +39,23 @@ otherwise, because the whole input becomes one batch. There is no fix under a st
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies, switches
 from tflint_perf.analysis.domain.context import Loop, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Fit, Predict
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import MISSING, External, ListValue, Unknown, Value, provenance, whole_number
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _METHODS = ("predict", "predict_classes", "predict_proba")
 _SHORT_INTERVAL = 20
-_WHOLE_SETS = re.compile(
-    r"epoch|fold(?!er)|split|datasets|subsets|model|checkpoint|ckpt|seed|trial|repeat|\bs?kf\b|tta|chunk|shard"
-)
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -88,7 +86,7 @@ def _takes_a_small_input(program: Program, predict: Predict, loop: Loop) -> bool
         return False
     if any(_trains_whole_epochs(fit, loop) for fit in program.of(Fit) if fit.context.loops[-1:] == (loop,)):
         return False
-    return not _loads_a_checkpoint_first(program, predict, loop) and not _WHOLE_SETS.search(loop.names)
+    return not _loads_a_checkpoint_first(program, predict, loop) and not loop.sounds_like(Guess.WHOLE_SETS)
 
 
 def _trains_whole_epochs(fit: Fit, loop: Loop) -> bool:
@@ -128,9 +126,4 @@ def _is_noise(value: Value) -> bool:
     return value_kind_of(value) is ValueKind.COUNTER or any(name.startswith("numpy.random.") for name in sources)
 
 
-RULE = Rule(
-    "TFP010",
-    "predict-in-loop",
-    check,
-    [Words((".predict", ".predict_classes", ".predict_proba"), needs=("keras", "verbose"))],
-)
+RULE = Rule("TFP010", "predict-in-loop", check, [Trigger(InLoop(Predict), Kind.MODEL)])

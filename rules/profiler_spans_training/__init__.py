@@ -53,11 +53,13 @@ from tflint_perf.analysis.domain.events import (
     TrainOnBatch,
 )
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import whole_number
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _MOST_STEPS = 50
 _STEPS = (StrategyRun, TracedCall, ApplyGradients, TrainOnBatch, SessionRun)
@@ -111,13 +113,8 @@ def _fit_steps(fit: Fit) -> float:
 
 
 def _is_long(loops: list[Loop]) -> bool:
-    cut_short = any(loop.can_break or "profil" in loop.names for loop in loops)
+    cut_short = any(loop.can_break or Guess.PROFILED_STEPS.fits(*loop.names) for loop in loops)
     return total_trip_count(loops) > _MOST_STEPS and not cut_short
 
 
-RULE = Rule(
-    "TFP006",
-    "profiler-spans-training",
-    check,
-    [Words(("profiler.", "profiler_v2", "Profile", "trace_on"), needs=("start(", "Profile(", "Profiler(", "trace_on"))],
-)
+RULE = Rule("TFP006", "profiler-spans-training", check, [Trigger([ProfilerStart, Kind.PROFILE])])

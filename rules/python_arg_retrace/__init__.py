@@ -40,11 +40,12 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import many_iterations
 from tflint_perf.analysis.domain.events import TracedCall
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Unknown, is_none
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -74,14 +75,4 @@ def changing_arguments(call: TracedCall) -> list[Unknown]:
     return [value for value in values if isinstance(value, Unknown) and value.value_kind is ValueKind.COUNTER]
 
 
-RULE = Rule(
-    "TFP012",
-    "python-arg-retrace",
-    check,
-    [
-        Words(
-            (".function", "@function", "function("),
-            needs=(".function(", ".function\n", "tensorflow import function", "tensorflow.function"),
-        )
-    ],
-)
+RULE = Rule("TFP012", "python-arg-retrace", check, [Trigger(InLoop(TracedCall))])

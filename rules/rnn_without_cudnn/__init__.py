@@ -40,10 +40,12 @@ from collections.abc import Iterator
 from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import Created
+from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.values import MISSING, External, Unknown
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 # Each argument's position, if people pass it by position, and the value that cuDNN needs.
 _NEEDED: dict[str, tuple[int | None, object]] = {
@@ -80,4 +82,4 @@ def _obstacles(arguments: Call) -> Iterator[tuple[str, str]]:
             yield name, repr(value.literal)
 
 
-RULE = Rule("TFP022", "rnn-without-cudnn", check, [Words(("LSTM", "GRU"), needs=("keras",), local=True)], default=False)
+RULE = Rule("TFP022", "rnn-without-cudnn", check, [Trigger([Api("LSTM"), Api("GRU")], Kind.LAYER)], default=False)

@@ -38,9 +38,11 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import Tracer
 from tflint_perf.analysis.domain.events import DatasetMapped
+from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _STATEFUL = re.compile(r"(?!.*stateless)(tf|layer)\.(.*[rR]andom|.*py_func|numpy_function|nn\.dropout)|method\.lookup")
 
@@ -63,4 +65,4 @@ def check(program: Program) -> Iterator[Diagnosis]:
         yield Diagnosis(call, f"This `{name}` {reason}. Pass `num_parallel_calls=tf.data.AUTOTUNE`.", (), [event])
 
 
-RULE = Rule("TFP019", "serial-map", check, [Words((".map", ".interleave"), needs=("tensorflow",))], default=False)
+RULE = Rule("TFP019", "serial-map", check, [Trigger(DatasetMapped, Kind.DATASET)], default=False)

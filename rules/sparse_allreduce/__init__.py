@@ -68,10 +68,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import strategies
+from tflint_perf.analysis.domain.events import ApplyGradients, DenseUse, Fit, Lookup, TrainableSet, TrainOnBatch
+from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.target import Target
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, strategy_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 from .reductions import Reduction, sparse_reductions
 
@@ -118,12 +121,6 @@ RULE = Rule(
     "TFP004",
     "sparse-allreduce",
     check,
-    [
-        Words(("Embedding", "embedding_lookup", "embedding_lookup_sparse"), needs=("MirroredStrategy",)),
-        Words(
-            (".gather",),
-            needs=("MirroredStrategy",),
-            beside=r"gather\((params ?= ?)?(self\.\w+|\w*(emb|table|weight|var)\w*),",
-        ),
-    ],
+    [Trigger([Fit, TrainOnBatch, ApplyGradients, Kind.ESTIMATOR], Lookup, Api("MirroredStrategy"))],
+    reads=[DenseUse, TrainableSet],
 )

@@ -42,10 +42,11 @@ from tflint_perf.analysis import switches
 from tflint_perf.analysis.domain.context import Loop, many_iterations
 from tflint_perf.analysis.domain.events import TracedCall
 from tflint_perf.analysis.domain.objects import Function, Kind, Traced, underlying
+from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 # Deep in a library, a branch on a setting is as likely to be one that this program never takes.
 _MOST_CALLS_BEHIND_A_SWITCH = 2
@@ -86,14 +87,4 @@ def _has_own_variables(program: Program, function: Traced, loop: Loop) -> bool:
     return another_callee or is_picked or any(loop in instance.varies_with for instance in made)
 
 
-RULE = Rule(
-    "TFP011",
-    "tf-function-in-loop",
-    check,
-    [
-        Words(
-            (".function", "@function", "function("),
-            needs=(".function(", ".function\n", "tensorflow import function", "tensorflow.function"),
-        )
-    ],
-)
+RULE = Rule("TFP011", "tf-function-in-loop", check, [Trigger(InLoop(TracedCall))])

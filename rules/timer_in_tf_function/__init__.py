@@ -36,17 +36,15 @@ print("took", time.time() - start)
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import Tracer
-from tflint_perf.analysis.domain.events import ClockRead, Compile, EagerForced
+from tflint_perf.analysis.domain.events import ClockRead, Compile, EagerForced, Fit, TracedCall, TrainOnBatch
+from tflint_perf.analysis.domain.signals import Api, Trigger
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps
-from tflint_perf.rule_api.rule import Rule, Words
-
-_ONLY_LOGGED = re.compile(r"\s*(print|[\w.]*log\w*\.\w+)\([^-]*$")
-_ABOUT_TRACING = re.compile(r"""["'][^"'\n]*\b(re)?trac(e|ed|ing)\b""", re.IGNORECASE)
+from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -66,21 +64,22 @@ def check(program: Program) -> Iterator[Diagnosis]:
 
 
 def _is_deliberate(read: ClockRead) -> bool:
-    tree = read.site.tree
-    function = tree.text(read.context.calls[-1].function.node) if read.context.calls else ""
-    line = tree.lines[tree.span(read.site.node).line - 1]
-    is_a_date = read.name.startswith("datetime") and "strftime" in line
-    return is_a_date or bool(_ONLY_LOGGED.match(line) or _ABOUT_TRACING.search(re.sub(r'(?s)""".*?"""', "", function)))
+    """Whether the reading is a date, is only logged, or is in a function whose messages speak of tracing."""
+    import libcst as cst
+
+    tree, node = read.site
+    for outer in tree.ancestors(node):
+        if isinstance(outer, cst.BinaryOperation) and isinstance(outer.operator, cst.Subtract):
+            break
+        if isinstance(outer, cst.Call):
+            callee = tree.identifiers([outer.func]).split()
+            if "strftime" in callee or (isinstance(tree.parent(outer), cst.Expr) and Guess.LOGGER.heads(*callee)):
+                return True
+    parts = tree.walk(read.context.calls[-1].function.node) if read.context.calls else ()
+    texts = (part.value for part in parts if isinstance(part, cst.SimpleString | cst.FormattedStringText))
+    return Guess.TRACING.fits(*(text for text in texts if not text.endswith('"""')))
 
 
 RULE = Rule(
-    "TFP007",
-    "timer-in-tf-function",
-    check,
-    [
-        Words(
-            ("time()", "perf_counter", "monotonic", "process_time", "default_timer", "time_ns", ".now("),
-            needs=(".function(", ".function\n", "tensorflow import function", "def train_step"),
-        )
-    ],
+    "TFP007", "timer-in-tf-function", check, [Trigger(ClockRead, [TracedCall, Fit, TrainOnBatch, Api("train_step")])]
 )

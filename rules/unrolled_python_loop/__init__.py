@@ -35,15 +35,16 @@ def simulate(state):
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
-from tflint_perf.analysis.domain.events import TracedLoop
+from tflint_perf.analysis.domain.events import TracedCall, TracedLoop
+from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown
+from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _LONG = 100
 _LONG_IF_TRAINING = 10
@@ -52,8 +53,10 @@ _LONG_IF_TRAINING = 10
 def check(program: Program) -> Iterator[Diagnosis]:
     for event in program.of(TracedLoop):
         loop, traced_by = event.loop, event.context.traced_by
-        if not (isinstance(loop.source, Unknown) and loop.source.op is Op.RANGE) or re.search(
-            r"\blen\b|layer", loop.names
+        if (
+            not (isinstance(loop.source, Unknown) and loop.source.op is Op.RANGE)
+            or "len" in loop.names
+            or loop.sounds_like(Guess.MODEL_PARTS)
         ):
             continue
         makes_ops = not event.operations <= {"numpy", "unseen"}
@@ -67,15 +70,4 @@ def check(program: Program) -> Iterator[Diagnosis]:
             yield Diagnosis(event.call, message, [(traced_by.site, "traced here")] if traced_by else (), [event])
 
 
-RULE = Rule(
-    "TFP021",
-    "unrolled-python-loop",
-    check,
-    [
-        Words(
-            (".function", "@function", "function(", "range("),
-            needs=(".function(", ".function\n", "tensorflow import function", "tensorflow.function"),
-        )
-    ],
-    default=False,
-)
+RULE = Rule("TFP021", "unrolled-python-loop", check, [Trigger(TracedCall, TracedLoop)], default=False)

@@ -39,16 +39,16 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, scoping, strategies
 from tflint_perf.analysis.domain.context import Call
-from tflint_perf.analysis.domain.events import ApplyGradients, Built
+from tflint_perf.analysis.domain.events import ApplyGradients, Built, Fit, StrategyRun, TrainOnBatch
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.values import exclusive
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 _ABOUT_A_VARIABLE = ("This variable is", "Make it")
 _ABOUT_A_MODEL = ("These weights are", "Build or load the model")
-_STRATEGIES = (".scope()", "MirroredStrategy", "TPUStrategy")
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -98,8 +98,6 @@ RULE = Rule(
     "TFP015",
     "unscoped-model",
     check,
-    [
-        Words(("Model", "Sequential", "load_model", "applications", "from_pretrained"), needs=_STRATEGIES),
-        Words(("Variable",), needs=_STRATEGIES, beside=r"scope\(\)|Strategy|GradientTape|apply_gradients"),
-    ],
+    [Trigger([Fit, TrainOnBatch, ApplyGradients], Kind.STRATEGY, [Kind.SCOPE, StrategyRun])],
+    reads=[Built, Kind.VARIABLE],
 )

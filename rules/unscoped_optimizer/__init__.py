@@ -51,12 +51,22 @@ from typing import NamedTuple
 
 from tflint_perf.analysis import keras_objects, scoping, strategies
 from tflint_perf.analysis.domain.context import Scope
-from tflint_perf.analysis.domain.events import ApplyGradients, Compile, Event, ModelUse, WeightsLoaded
+from tflint_perf.analysis.domain.events import (
+    ApplyGradients,
+    Compile,
+    Event,
+    Fit,
+    ModelUse,
+    StrategyRun,
+    TrainOnBatch,
+    WeightsLoaded,
+)
 from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.values import PathCondition, exclusive
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.rule_api.rule import Rule
 
 
 class Misuse(NamedTuple):
@@ -137,10 +147,5 @@ RULE = Rule(
     "TFP002",
     "unscoped-optimizer",
     check,
-    [
-        Words(
-            ("optimizers", ".compile", "apply_gradients", "Adam", "SGD", "RMSprop", "AdamW"),
-            needs=(".scope()", "Strategy", "strategy.run"),
-        )
-    ],
+    [Trigger([Compile, Fit, TrainOnBatch, ApplyGradients], Kind.STRATEGY, [Kind.SCOPE, StrategyRun])],
 )

@@ -2,37 +2,24 @@
 
 from __future__ import annotations
 
-import re
-
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import Const, External, Iteration, PathCondition, Unknown, Value, provenance
+from tflint_perf.analysis.naming import Guess, names_the_job
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_DEBUGGING = re.compile(r"debug|eager", re.IGNORECASE)
-_HOW_TO_RUN = re.compile(
-    r"gpu|tpu|device|dist|strat|mirror|parallel|multi|train|debug|eager|graph|func|jit|xla|compile|trace|host|summar"
-    r"|log|verbose|profil|optim|model|net|agent|algo",
-    re.IGNORECASE,
-)
-_FILLER = {"is", "do", "use", "using", "on", "in", "run", "running", "with", "for", "not", "no", "self", "cloud"}
-_MODE_WORDS = {"mode", "train", "training", "eval", "evaluation", "predict", "prediction", "infer", "inference"}
-_TPU_WORDS = {"tpu", "tpus", "xla", "compiled", "master", "strategy"}
 _TESTS_OF_PARTS = frozenset(
     {Op.NOT, Op.AND, Op.OR, Op.BOOL, Op.EQUAL, Op.LESS, Op.IN, Op.EITHER, Op.LEN, Op.LOWER, Op.UPPER, Op.REBOUND}
 )
 
 
-def _names_the_job(name: str) -> bool:
-    words = {word.lower() for word in _WORD.findall(name)} - _FILLER
-    words -= {"name", "address"} if "tpu" in words else set()
-    return bool(words) and words <= _MODE_WORDS | _TPU_WORDS
-
-
 def as_omitted(parameter: str, default: Value) -> Value:
-    """A default that a visible call leaves in place is firm, unless it says how or where the program is to run."""
+    """The value of a parameter that a call leaves out.
+
+    The default counts as a constant, so branches on it are decided. One that says how or where to run stays
+    configurable, because people change those.
+    """
     is_configurable = isinstance(default, Unknown) and default.op is Op.CONFIGURABLE and default.name == parameter
-    if is_configurable and isinstance(default.literal, bool | str) and not _HOW_TO_RUN.search(parameter):
+    if is_configurable and isinstance(default.literal, bool | str) and not Guess.HOW_TO_RUN.fits(parameter):
         return Const(default.literal)
     return default
 
@@ -42,10 +29,10 @@ def tests_the_job(test: Value) -> bool:
     if isinstance(test, External):
         return "ModeKeys" in test.name
     if isinstance(test, Const):
-        return isinstance(test.literal, str) and _names_the_job(test.literal)
+        return isinstance(test.literal, str) and names_the_job(test.literal)
     if not isinstance(test, Unknown):
         return all(option is not test and tests_the_job(option) for option in test.possible())
-    if _names_the_job(test.name):
+    if names_the_job(test.name):
         return True
     if test.op is Op.EQUAL:
         return any(map(tests_the_job, test.operands))
@@ -81,7 +68,7 @@ def periods(test: Value) -> list[Value]:
 def selects_debugging(conditions: PathCondition) -> bool:
     """Whether a test on the way is about eager execution or debugging, so that being slow there is the point."""
     parts = (part for test, _ in conditions for part in provenance(test, limit=6))
-    return any(_DEBUGGING.search(f"{getattr(part, 'name', '')} {part.literal}") for part in parts)
+    return any(Guess.DEBUGGING.fits(part.name, str(part.literal)) for part in parts)
 
 
 def has_switch(conditions: PathCondition) -> bool:

@@ -16,6 +16,7 @@ from tflint_perf.engine.memory import collection_paused
 from tflint_perf.engine.results import Candidate, RootResult, unreadable
 from tflint_perf.engine.sources import ProjectSources
 from tflint_perf.engine.stack import run_on_a_deep_stack
+from tflint_perf.project.words import WORDS
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix, Step, Switched
 from tflint_perf.rule_api.rule import Rule
 from tflint_perf.source.document import UnreadableSource
@@ -35,7 +36,7 @@ def analyse(sources: ProjectSources, rules: Sequence[Rule]) -> RootResult:
 
 
 def _analyse_into(result: RootResult, sources: ProjectSources, rules: Sequence[Rule]) -> None:
-    triggers = frozenset(trigger for rule in rules for words in rule.words for trigger in words.triggers)
+    triggers = frozenset(trigger for rule in rules for words in WORDS.get(rule.code, ()) for trigger in words.triggers)
     machine = entry_points.run(sources, sources.root, sources.plan.entries, triggers)
     program = Program(machine.events, sources.target)
     for rule in rules:

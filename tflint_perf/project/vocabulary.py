@@ -14,7 +14,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tflint_perf.analysis.library_names import KERAS_WORDS, NOTABLE_WORDS
 from tflint_perf.project.scan import Segment
-from tflint_perf.rule_api.rule import Rule, Words
+from tflint_perf.project.words import WORDS, Words
+from tflint_perf.rule_api.rule import Rule
 
 NOTABLE, KERAS = 1, 2
 
@@ -25,7 +26,11 @@ def union(masks: Iterable[int]) -> int:
 
 class Vocabulary:
     def __init__(self, rules: Sequence[Rule]) -> None:
-        clauses = [Words(NOTABLE_WORDS), Words(KERAS_WORDS), *(words for rule in rules for words in rule.words)]
+        clauses = [
+            Words(NOTABLE_WORDS),
+            Words(KERAS_WORDS),
+            *(words for rule in rules for words in WORDS.get(rule.code, ())),
+        ]
 
         def where(test: Callable[[Words], bool]) -> int:
             return union(1 << bit for bit, clause in enumerate(clauses) if test(clause))

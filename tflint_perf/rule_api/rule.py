@@ -11,32 +11,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tflint_perf.analysis.domain.signals import Signal, Trigger
     from tflint_perf.analysis.program import Program
     from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
 
 _RULES_PACKAGE = "tflint_perf.rules"
-
-
-class Words(NamedTuple):
-    """A rule's part of the word gate."""
-
-    triggers: tuple[str, ...]
-    """One is in the code wherever the rule reports. Each is an identifier, with any punctuation that it needs."""
-    needs: tuple[str, ...] = ()
-    """If given, one of these texts must also occur at module level, or in a definition that the root can reach."""
-    beside: str = ""
-    """If given, a regular expression that must match in the same definition as the trigger."""
-    needs_tensorflow: bool = True
-    """Some file of the program must import TensorFlow or Keras."""
-    local: bool = False
-    """Callers add nothing, unless they have a trigger themselves, so the analysis need not start from them."""
-    starts: bool = True
-    """False if the triggers mark code that must be followed when called, but that is no place to start from."""
-    about_keras: bool = True
-    """False if no model, optimizer, strategy or traced function bears on it, so that they need not be followed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +31,11 @@ class Rule:
     code: str
     name: str
     check: Callable[[Program], Iterable[Diagnosis | Switched]]
-    words: Sequence[Words] = ()
-    """What the code must say, in any one of these ways, for the rule to be worth running."""
+    triggers: Sequence[Trigger] = ()
+    """The rule runs on the programs that meet one of these."""
     default: bool = True
+    reads: Sequence[Signal] = ()
+    """The frequent events and kinds that it needs beyond those of its triggers. Others may be left out of a program."""
 
     @property
     def package(self) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tflint_perf.analysis.domain.tags import Op, Tag, ValueKind
 from tflint_perf.analysis.domain.values import ALWAYS, Condition, Iteration, PathCondition, Unknown, Value, exclusive
+from tflint_perf.analysis.naming import Guess
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 FEW_ITERATIONS = 4
 """Up to this many iterations are stages or warm-up, not a training loop."""
+_SHORT_LOOPS = (Guess.FOLDS, Guess.SPLITS, Guess.WHOLE_SETS)
+_MOST_WHOLE_RUNS = 1000
+"""Nobody has more folds, seeds or models than this, and so many "epochs" on new data are steps."""
 
 
 class Site(NamedTuple):
@@ -49,9 +53,14 @@ class Loop(Iteration):
         """Objects that a variable held before the first iteration and that the body rebinds, or that it drops."""
 
     @cached_property
-    def names(self) -> str:
-        """The identifiers in its header, in lower case."""
-        return self.site.tree.identifiers(self._header).lower()
+    def names(self) -> list[str]:
+        """The identifiers in its header."""
+        return self.site.tree.identifiers(self._header).split()
+
+    def sounds_like(self, guess: Guess) -> bool:
+        """Whether its header's names say what it goes over. A trip count that contradicts them wins."""
+        is_too_long = guess in _SHORT_LOOPS and (self.trip_count or 0) > _MOST_WHOLE_RUNS
+        return not is_too_long and guess.heads(*self.names)
 
     def repeats(self, context: Context) -> bool:
         """Whether another iteration can follow one that got to `context`. None follows a retry that succeeded."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import libcst as cst
 
+from tflint_perf.analysis import naming
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.objects import Binding, Bound, Class, Frame, Function, Instance, Traced
 from tflint_perf.analysis.domain.values import Const, Value, configurable
@@ -15,9 +15,6 @@ from tflint_perf.analysis.interpreter import calls, expressions, imports, statem
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
-
-_TRACING_DECORATOR = re.compile(r"(\w+_)?(tf_?function|defun)(_\w+)?|function|(xla|graph|jit)_function")
-"""Other packages' wrappers of `tf.function`, such as TF-Agents' `common.function`."""
 
 
 def function(m: Machine, node: cst.FunctionDef | cst.Lambda, name: str) -> Function:
@@ -70,7 +67,7 @@ def execute_class(m: Machine, node: cst.ClassDef) -> None:
 def _sounds_like_tracing(m: Machine, decorator: cst.BaseExpression) -> bool:
     named = decorator.func if isinstance(decorator, cst.Call) else decorator
     last = named.attr if isinstance(named, cst.Attribute) else named
-    is_named_so = isinstance(last, cst.Name) and _TRACING_DECORATOR.fullmatch(last.value) is not None
+    is_named_so = isinstance(last, cst.Name) and naming.names_a_tracing_decorator(last.value)
     return is_named_so and m.sources.uses_tensorflow(m.frame.tree.path)
 
 

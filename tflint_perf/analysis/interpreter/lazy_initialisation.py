@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING
 
@@ -11,12 +10,12 @@ import libcst as cst
 from tflint_perf.analysis.domain.context import Loop
 from tflint_perf.analysis.domain.values import Value
 from tflint_perf.analysis.interpreter import variables
+from tflint_perf.analysis.naming import Guess
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
 _Place = tuple[str, ...]
-_SETS_UP = re.compile(r"build|init|load|create|make|set_?up|start|open|connect|compile|prepare")
 
 
 def repeating_loops(m: Machine, node: cst.If) -> tuple[Loop, ...]:
@@ -61,7 +60,7 @@ def _tested(test: cst.CSTNode) -> _Place | None:
         case cst.Comparison(comparisons=[cst.ComparisonTarget(operator=cst.NotIn(), comparator=cache)]):
             return _place(cache)
     place = _place(test)
-    return place if place and re.search(r"first|need|pending", place[-1], re.IGNORECASE) else None
+    return place if place and Guess.FIRST_TIME.fits(place[-1]) else None
 
 
 def _targets(block: cst.BaseSuite) -> Iterator[cst.BaseExpression]:
@@ -97,7 +96,7 @@ def _set_by_a_method(node: cst.If, flag_place: _Place) -> bool:
     """`if not self.session: self.build()`."""
     match node.body.body:
         case [cst.SimpleStatementLine(body=[cst.Expr(value=cst.Call(func=cst.Attribute(value=owner, attr=method)))])]:
-            return _place(owner) == flag_place[:-1] and bool(_SETS_UP.search(method.value))
+            return _place(owner) == flag_place[:-1] and Guess.SETS_UP.fits(method.value.replace("set_up", "setup"))
     return False
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call, Context, Scope, Tracer
@@ -11,6 +10,7 @@ from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import PathCondition, Unknown, Value, join, provenance
 from tflint_perf.analysis.interpreter import calls
+from tflint_perf.analysis.naming import Guess
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
 _TRACKED = frozenset({Kind.TAPE, Kind.SESSION, Kind.GRAPH, Kind.PROFILE, Kind.WRITER, Kind.RECORD_IF})
-_SOUNDS_LIKE_A_SCOPE = re.compile(r"strat|distribut|^scope$|_scope$|^(ctx|context)", re.IGNORECASE)
-_OTHER_SCOPES = re.compile(r"(name|var|variable|arg|object|init|gin|config|jit|bfloat16)_?scope", re.IGNORECASE)
 
 
 class Suspended(Value):
@@ -80,10 +78,10 @@ def _scopes_opened_by(m: Machine, manager: Value, guard: PathCondition, node: cs
 def _may_be_a_scope(manager: Unknown) -> bool:
     """Code that the analysis cannot see may open a scope, so what is made inside must not be called unscoped."""
     for value in provenance(manager, limit=6):
-        name = getattr(value, "name", "").rpartition(".")[2]
-        if _OTHER_SCOPES.search(name):
+        name = value.name.rpartition(".")[2]
+        if name.lower().endswith("scope") and Guess.OTHER_SCOPE.fits(name):
             return False
-        if _SOUNDS_LIKE_A_SCOPE.search(name) or instances(value, Kind.STRATEGY):
+        if Guess.STRATEGY_SCOPE.fits(name) or instances(value, Kind.STRATEGY):
             return True
     return False
 

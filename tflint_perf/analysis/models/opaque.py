@@ -14,6 +14,7 @@ from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import MISSING, Const, External, Unknown, Value, provenance
 from tflint_perf.analysis.interpreter import attributes, loops
 from tflint_perf.analysis.models import data, registry, sessions, weights
+from tflint_perf.analysis.naming import Guess
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -27,7 +28,6 @@ _OTHER_FRAMEWORKS = re.compile(
     r"(sklearn|scikeras|xgboost|lightgbm|catboost|torch\w*|pytorch\w*|lightning|skorch|fastai|poutyne|paddle|mxnet"
     r"|tflearn|autokeras|keras_tuner|kerastuner|lightfm|darts|neuralprophet|sdv|ctgan|rl|keras\.wrappers)\b"
 )
-_STRATEGY_NAME = re.compile(r"strat|^distribution$", re.IGNORECASE)
 _MUTATORS = {"append", "extend", "insert", "appendleft", "put", "write", "writerow", "pop"}
 _ROW_BY_ROW = {"apply", "progress_apply", "applymap"}
 _STRING_METHODS = {"lower", "upper"}
@@ -121,7 +121,7 @@ def _revealed_kind(m: Machine, receiver: Value, name: str, call: Call) -> Kind |
         step = call.first("fn").possible()
         takes_step = "args" in keywords or all(isinstance(option, Function | Bound | Traced) for option in step)
         return Kind.STRATEGY if takes_step and m.sources.uses_tensorflow(m.frame.tree.path) else None
-    if name == "run" and re.search(r"sess(ion)?\d*_?$", getattr(receiver, "name", ""), re.IGNORECASE):
+    if name == "run" and Guess.SESSION.heads(receiver.name):
         return Kind.SESSION if m.sources.uses_tensorflow(m.frame.tree.path) else None
     return None
 
@@ -134,7 +134,7 @@ def _is_a_dataset_method(receiver: Value, name: str, call: Call) -> bool:
 
 
 def _sounds_like_a_strategy(value: Value) -> bool:
-    return isinstance(value, Unknown) and bool(_STRATEGY_NAME.search(value.name))
+    return isinstance(value, Unknown) and Guess.STRATEGY.fits(value.name)
 
 
 def _from_another_framework(m: Machine, receiver: Value) -> bool:

@@ -13,6 +13,7 @@ from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import NONE, Value, provenance
 from tflint_perf.analysis.models import registry
+from tflint_perf.analysis.naming import Guess
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -26,7 +27,6 @@ _ADDS_OPS = re.compile(
     r"|divide|matmul|square|sqrt|exp|log|abs|pow|round|sigmoid|tanh|maximum|minimum|clip_by_\w+|zeros\w*|ones\w*"
     r"|group|gradients|shape|read_file|norm|multinomial)"
 )
-_GRAPH_NAME = re.compile(r"graph|^g$", re.IGNORECASE)
 
 registry.declare_class(r"tf.*(Interactive|Monitored(Training)?|SingularMonitored)?Session", Kind.SESSION)
 registry.declare_class(r"keras\.backend\.get_session|tf.*get_default_session", Kind.SESSION)
@@ -70,10 +70,9 @@ def _reset(m: Machine, name: str, call: Call) -> Value:
 
 def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value | None:
     """The graph-mode methods of a tensor or an op, if this is one."""
-    spelled = getattr(receiver, "name", "").lower()
-    if name in ("as_default", "set_as_default") and ("writer" in spelled):
+    if name in ("as_default", "set_as_default") and Guess.SUMMARY_WRITER.fits(receiver.name):
         return registry.call_method(m, m.create(Kind.WRITER, "", call), name, call)
-    if name == "as_default" and any(_GRAPH_NAME.search(getattr(part, "name", "")) for part in provenance(receiver, 3)):
+    if name == "as_default" and any(Guess.GRAPH.fits(part.name) for part in provenance(receiver, 3)):
         graph = m.create(Kind.GRAPH, "", call)
         graph.varies_with = receiver.varies_with
         return graph
