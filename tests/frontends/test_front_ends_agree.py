@@ -34,10 +34,12 @@ def test_every_front_end_gives_the_same_findings(project):
     flake8, pylint, server = [], [], []
     for found in json.loads(done.stdout)["findings"]:
         place, code, step = (found["path"], found["line"], found["column"]), found["code"], found["trail"][0]
-        one_line = f"{found['message']} ({step['path']}:{step['line']}: {step['note']})"
+        reason = f" {found['impact'].capitalize()} impact: {found['impact_reason']}." * bool(found["impact_reason"])
+        message = found["message"] + reason
+        one_line = f"{message} ({step['path']}:{step['line']}: {step['note']})"
         flake8.append((*place, code, one_line))
         pylint.append((*place[:2], column_in("utf-8", 1, *place), f"W73{code[-2:]}", found["rule"], one_line))
-        server.append((*place[:2], column_in("utf-16-le", 2, *place), code, found["message"]))
+        server.append((*place[:2], column_in("utf-16-le", 2, *place), code, message))
 
     skipped = "tflint-perf: note: legacy/old.py: skipped, because it matches `exclude`\n"
     for jobs in ("-j1", "-j2"):

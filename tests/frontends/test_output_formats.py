@@ -20,7 +20,7 @@ def test_text_shows_a_frame_the_trail_and_the_fix(project):
     trail = (TrailStep(project / "b.ipynb", 2, 1, 1, "the loop"),)
     finding = Finding("TFP001", "fit-in-loop", "Slow.", path, None, 3, 8, 4, 5, trail, Fix("unsafe", "Fit once.", ()))
     assert text.render_finding(finding, document, Style()).split("\n") == [
-        "a.py:3:8: TFP001 fit-in-loop",
+        "a.py:3:8: TFP001 fit-in-loop (medium impact)",
         "  Slow.",
         "    |",
         "  2 | for x in y:",
@@ -58,7 +58,8 @@ def test_json_has_the_documented_fields(project, cli):
     (finding,) = json.loads(cli("check", "--output-format=json").stdout)["findings"]
     place = {"path": "src/a.py", "cell": None, "line": 6, "column": 5, "end_line": 6, "end_column": 20}
     assert finding.items() >= {"code": "TFP001", "rule": "fit-in-loop", **place}.items()
-    assert finding.keys() - place.keys() == {"code", "rule", "message", "trail", "fix", "no_fix_reason"}
+    others = {"code", "rule", "message", "impact", "impact_reason", "trail", "fix", "no_fix_reason"}
+    assert finding.keys() - place.keys() == others
     assert finding["trail"][0].keys() == {"path", "cell", "line", "note"}
 
 
@@ -72,6 +73,12 @@ def test_an_independent_library_reads_the_sarif(project, cli):
         rule = run.tool.driver.rules[result.rule_index]
         assert rule.id == result.rule_id and rule.name in rule.help.markdown
     assert run.results[0].related_locations[0].physical_location.artifact_location.uri == "train.py"
+    for result in run.results:
+        assert re.findall(r"\]\((\d+)\)", result.message.text) == [str(each.id) for each in result.related_locations]
+        flow = [
+            step["location"] for step in result.model_dump(by_alias=True)["codeFlows"][0]["threadFlows"][0]["locations"]
+        ]
+        assert len(flow) == len(result.related_locations) + 1
 
 
 def test_annotations_point_into_a_notebooks_json_from_the_checkouts_root(project, cli, monkeypatch):
@@ -79,8 +86,8 @@ def test_annotations_point_into_a_notebooks_json_from_the_checkouts_root(project
     write(project, {"a.ipynb": content})
     line = next(n for n, each in enumerate(content.split("\n"), start=1) if "model.fit(x, y)" in each)
     monkeypatch.setenv("GITHUB_WORKSPACE", str(project.parent))
-    expected = f"::warning title=TFP001 fit-in-loop,file=project/a.ipynb,line={line},endLine={line}::Cell 2, line 6: "
-    assert cli("check", "--output-format=github").stdout.startswith(expected)
+    expected = f"title=TFP001 fit-in-loop,file=project/a.ipynb,line={line},endLine={line}::Cell 2, line 6: "
+    assert cli("check", "--output-format=github").stdout.partition(" ")[2].startswith(expected)
     (result,) = json.loads(cli("check", "--output-format=sarif").stdout)["runs"][0]["results"]
     assert result["locations"][0]["physicalLocation"]["region"] == {"startLine": line}
 

@@ -88,3 +88,5 @@ class Report:
     notes: tuple[str, ...] = ()
     """Places where the analysis hit one of its bounds, and notebooks that are not Python."""
     files_checked: int = 0
+    hidden: tuple[Finding, ...] = ()
+    """Findings below `min-impact`. The engine leaves it empty: front ends move them here."""

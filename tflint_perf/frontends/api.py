@@ -36,4 +36,6 @@ def check_source(source: str | bytes, path: AnyPath = "<source>", options: Optio
 
 def _checked(engine: Engine, files: Sequence[Path], named: Sequence[Path]) -> Report:
     report = engine.check(files)
-    return dataclasses.replace(report, notes=(*skip_notes(engine, named), *report.notes))
+    shown, hidden = engine.config.split_by_impact(report.findings)
+    notes = (*skip_notes(engine, named), *report.notes)
+    return dataclasses.replace(report, findings=tuple(shown), hidden=tuple(hidden), notes=notes)

@@ -17,6 +17,7 @@ from tflint_perf.core.paths import display_place
 from tflint_perf.engine import Engine
 from tflint_perf.fixing import plan_fixes
 from tflint_perf.frontends.cli import options
+from tflint_perf.reporting.impact import hidden_line
 from tflint_perf.settings import Config, Options
 
 
@@ -26,6 +27,7 @@ class Fix(CodemodCommand):
     @staticmethod
     def add_args(arg_parser: argparse.ArgumentParser) -> None:
         options.add_unsafe_argument(arg_parser)
+        options.add_impact_argument(arg_parser)
         options.add_selection_arguments(arg_parser)
 
     def __init__(self, context: CodemodContext, unsafe: bool = False, **selection: Any) -> None:
@@ -49,7 +51,9 @@ class Fix(CodemodCommand):
         engine.set_buffer(path, buffers.get(path))
         try:
             # A finding's fix may lie wholly in a file on its trail, and is then made when that file's turn comes.
-            plan = plan_fixes(engine, [path], unsafe=self._unsafe, follow_trails=True, buffers=buffers)
+            plan = plan_fixes(
+                engine, [path], unsafe=self._unsafe, only=engine.config.shows, follow_trails=True, buffers=buffers
+            )
         finally:
             engine.set_buffer(path, None)
         for finding in plan.declined:
@@ -59,6 +63,9 @@ class Fix(CodemodCommand):
                     f"{place}: {finding.code} skipped: {finding.no_fix_reason}. "
                     "A codemod changes one file at a time; for fixes that span files, run `tflint-perf fix`."
                 )
+        _, hidden = engine.config.split_by_impact(each for each in plan.remaining.findings if each.path == path)
+        if hidden:
+            self.warn(hidden_line([finding.impact for finding in hidden]))
         if plan.changes:
             return _parse_exactly(plan.changes[0].after)
         if self.context.filename is None:

@@ -17,17 +17,20 @@ from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.project.discovery import find_files, forget_project_roots
 from tflint_perf.reporting.terminal import printable
 from tflint_perf.settings import Config, Options
+from tflint_perf.settings.selection import UNREADABLE_SOURCE
 from tflint_perf.source.decoding import BOM, normalise
 from tflint_perf.source.document import UnreadableSource
 from tflint_perf.source.suppression import is_suppressed
 
 
 class HostedRun:
-    def __init__(self, named: Iterable[str], opted_in: Sequence[str], *, host_reads_noqa: bool) -> None:
+    def __init__(
+        self, named: Iterable[str], opted_in: Sequence[str], *, host_reads_noqa: bool, min_impact: str | None = None
+    ) -> None:
         """`named` are the host's own arguments, of which those that are paths are analysed together."""
         claim_process()
         forget_project_roots()
-        self._config = Config(Options(extend_select=opted_in))
+        self._config = Config(Options(extend_select=opted_in, min_impact=min_impact))
         self._engine = Engine(self._config, cache=True)
         weakref.finalize(self, self._engine.save_cache)  # At the latest when the process ends.
         self._host_reads_noqa = host_reads_noqa
@@ -46,7 +49,11 @@ class HostedRun:
         except Exception as error:
             cause = f"internal error: {type(error).__name__}: {error}"
         message = f"tflint-perf could not check this file: {cause}"
-        return [Finding("TFP000", "unreadable-source", message, path, None, 1, 1, 1, 1)]
+        return [Finding(UNREADABLE_SOURCE, "unreadable-source", message, path, None, 1, 1, 1, 1)]
+
+    def shows(self, finding: Finding) -> bool:
+        """Whether a finding of `check` reaches `min-impact`."""
+        return finding.code == UNREADABLE_SOURCE or self._config.shows(finding)  # Its cause may be bad settings.
 
     def _check(self, path: Path, text: str) -> Sequence[Finding]:
         if self._config.settings_for(path).is_excluded(path):

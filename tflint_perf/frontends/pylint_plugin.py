@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pylint.checkers import BaseRawFileChecker
 
+from tflint_perf.core.findings import IMPACTS
+from tflint_perf.frontends import hidden_tally
 from tflint_perf.frontends.hosted import HostedRun
 from tflint_perf.reporting.concise import one_line_message
 from tflint_perf.rule_api.rule import Rule, all_rules
@@ -24,6 +26,18 @@ def _message_id(rule: Rule) -> str:
 
 class Checker(BaseRawFileChecker):
     name = "tflint-perf"
+    options = (
+        (
+            "min-impact",
+            {
+                "default": "",
+                "type": "choice",
+                "choices": ["", *IMPACTS],
+                "metavar": "<low, medium or high>",
+                "help": "The least impact of the findings to show. By default from [tool.tflint-perf], or medium.",
+            },
+        ),
+    )
 
     def __init__(self, linter: PyLinter) -> None:
         self.msgs = {_message_id(rule): ("%s", rule.name, rule.summary) for rule in all_rules()}
@@ -39,7 +53,7 @@ class Checker(BaseRawFileChecker):
             for rule in all_rules()
             if not rule.default and self.enabled_by_name & {rule.name, _message_id(rule).lower()}
         ]
-        return HostedRun(self.named, opted_in, host_reads_noqa=False)
+        return HostedRun(self.named, opted_in, host_reads_noqa=False, min_impact=self.linter.config.min_impact or None)
 
     def process_module(self, node: nodes.Module) -> None:
         stream = node.stream()
@@ -49,6 +63,10 @@ class Checker(BaseRawFileChecker):
         with stream:
             text = stream.read().decode(node.file_encoding or "utf-8", "replace").removeprefix(BOM)
         for finding in self._run.check(node.file, text):
+            # pylint drops a disabled message itself, and takes a `disable` that met none for a useless one.
+            if not self._run.shows(finding) and self.linter.is_message_enabled(finding.rule, finding.line):
+                hidden_tally.add([finding])
+                continue
             self.add_message(
                 finding.rule,
                 args=(one_line_message(finding),),
@@ -68,6 +86,7 @@ def register(linter: PyLinter) -> None:
     # A worker of `pylint -j` loads plugins again, into a copy of the linter that already has the checker.
     if any(checker.name == Checker.name for checker in linter.get_checkers()):
         return
+    hidden_tally.start()
     checker = Checker(linter)
     linter.register_checker(checker)
 

@@ -38,6 +38,11 @@ class Entry(NamedTuple):
         return (self.path, self.code, "" if anywhere else self.within, spelling)
 
 
+class Baseline(NamedTuple):
+    path: Path
+    entries: Sequence[Entry]
+
+
 class DamagedBaseline(TflintPerfError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path}: not a usable baseline: {cause}. Write a new one with --write-baseline.")
@@ -67,12 +72,10 @@ def read_baseline(path: Path) -> list[Entry]:
     return [Entry(*(item[field] for field in Entry._fields)) for item in stored["findings"]]
 
 
-def new_findings(
-    findings: Sequence[Finding], accepted: Sequence[Entry], path: Path, documents: Documents
-) -> list[Finding]:
-    """The findings that the baseline at `path` does not account for. Each entry accounts for one."""
-    remaining = [(finding, _entry(finding, path, documents)) for finding in findings]
-    unused = list(accepted)
+def new_findings(findings: Sequence[Finding], baseline: Baseline, documents: Documents) -> list[Finding]:
+    """The findings that the baseline does not account for. Each entry accounts for one."""
+    remaining = [(finding, _entry(finding, baseline.path, documents)) for finding in findings]
+    unused = list(baseline.entries)
     for anywhere in (False, True):
         found = Counter(entry.key(anywhere=anywhere) for _, entry in remaining)
         available = Counter(entry.key(anywhere=anywhere) for entry in unused)

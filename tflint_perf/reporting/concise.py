@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from tflint_perf.core.findings import Finding
 from tflint_perf.core.paths import display_place
+from tflint_perf.reporting.impact import message_with_impact
 from tflint_perf.reporting.terminal import Style, printable
 
 
 def one_line_message(finding: Finding) -> str:
     """The message, and the place that explains it best."""
+    message = message_with_impact(finding)
     if not finding.trail:
-        return printable(finding.message)
+        return printable(message)
     step = finding.trail[0]
-    return printable(f"{finding.message} ({display_place(step.path, step.cell, step.line)}: {step.note})")
+    return printable(f"{message} ({display_place(step.path, step.cell, step.line)}: {step.note})")
 
 
 def place_of(finding: Finding, style: Style) -> str:

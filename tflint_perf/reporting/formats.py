@@ -25,7 +25,7 @@ def render(output_format: str, findings: Sequence[Finding], documents: Documents
         case "github":
             from tflint_perf.reporting import github
 
-            return "".join(github.render_finding(finding, documents) + "\n" for finding in findings)
+            return github.render(findings, documents)
         case "concise":
             from tflint_perf.reporting import concise
 
@@ -33,4 +33,4 @@ def render(output_format: str, findings: Sequence[Finding], documents: Documents
         case _:
             from tflint_perf.reporting import text
 
-            return "".join(text.render_finding(each, documents(each.path), style) + "\n\n" for each in findings)
+            return text.render(findings, documents, style)

@@ -15,6 +15,8 @@ def finding_to_json(finding: Finding) -> dict[str, Any]:
         "code": finding.code,
         "rule": finding.rule,
         "message": finding.message,
+        "impact": finding.impact,
+        "impact_reason": finding.impact_reason,
         "path": display_path(finding.path),
         "cell": finding.cell,
         "line": finding.line,

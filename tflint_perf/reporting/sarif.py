@@ -13,11 +13,13 @@ from tflint_perf.core.findings import Finding, TrailStep
 from tflint_perf.core.paths import display_path
 from tflint_perf.core.version import VERSION
 from tflint_perf.engine.places import Documents, file_line, naming_cell
+from tflint_perf.reporting.impact import message_with_impact
 from tflint_perf.reporting.rule_page import markdown_page
 from tflint_perf.rule_api.rule import Rule, all_rules
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _ROOT = "%SRCROOT%"
+_LEVELS = {"high": "error", "medium": "warning", "low": "note"}
 Json = dict[str, Any]
 
 
@@ -48,17 +50,27 @@ def _result(finding: Finding, rule_index: int, documents: Documents) -> Json:
     location = _location(finding, documents)
     if finding.cell is None:
         location["physicalLocation"]["region"] |= {"endLine": finding.end_line, "endColumn": finding.end_column}
-    return {
+    steps = [{**_location(step, documents), "message": {"text": _text(step.note, step)}} for step in finding.trail]
+    result = {
         "ruleId": finding.code,
         "ruleIndex": rule_index,
-        "level": "warning",
-        "message": _message(finding.message, finding),
+        "level": _LEVELS[finding.impact],
+        "message": {"text": _linked_message(finding)},
         "locations": [location],
-        "relatedLocations": [
-            {"id": number, **_location(step, documents), "message": _message(step.note, step)}
-            for number, step in enumerate(finding.trail, start=1)
-        ],
+        "relatedLocations": [{"id": number, **step} for number, step in enumerate(steps, start=1)],
+        "properties": {"impact": finding.impact},
     }
+    if steps:
+        flow = [*steps, {**location, "message": {"text": finding.rule}}]
+        result["codeFlows"] = [{"threadFlows": [{"locations": [{"location": step} for step in flow]}]}]
+    return result
+
+
+def _linked_message(finding: Finding) -> str:
+    """GitHub shows a related location only where the message links to it."""
+    links = [f"[{_text(step.note, step, linked=True)}]({number})" for number, step in enumerate(finding.trail, start=1)]
+    message = _text(message_with_impact(finding), finding, linked=bool(links))
+    return f"{message} ({'; '.join(links)})" if links else message
 
 
 def _location(place: Finding | TrailStep, documents: Documents) -> Json:
@@ -73,9 +85,9 @@ def _location(place: Finding | TrailStep, documents: Documents) -> Json:
     return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
 
 
-def _message(text: str, place: Finding | TrailStep) -> Json:
+def _text(text: str, place: Finding | TrailStep, *, linked: bool = False) -> str:
     """Code quoted in a message must not read as SARIF's `{0}` placeholder or `[text](target)` link."""
     text = naming_cell(text, place.cell, place.line).replace("{", "{{").replace("}", "}}")
-    if "](" in text:
+    if linked or "](" in text:
         text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
-    return {"text": text}
+    return text

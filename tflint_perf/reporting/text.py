@@ -5,10 +5,13 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Callable, Sequence
 
-from tflint_perf.core.findings import Finding
+from tflint_perf.core.findings import Finding, TrailStep
 from tflint_perf.core.paths import display_place
+from tflint_perf.engine.places import Documents
+from tflint_perf.reporting import impact
 from tflint_perf.reporting.concise import place_of
 from tflint_perf.reporting.terminal import Style, display_width, printable
+from tflint_perf.settings.selection import UNREADABLE_SOURCE
 from tflint_perf.source.document import Document
 
 _CONTEXT_LINES = 2
@@ -20,22 +23,61 @@ def heading(finding: Finding, style: Style) -> str:
     return f"{place_of(finding, style)}: {style.red(finding.code)} {style.bold(finding.rule)}"
 
 
+def render(findings: Sequence[Finding], documents: Documents, style: Style) -> str:
+    """One block for each step or loop, highest impact first."""
+    blocks = []
+    for first, *others in impact.grouped(findings):
+        block, said = [render_finding(first, documents(first.path), style)], _statements(first)
+        for finding in others:
+            block.append(_render_follower(finding, documents(finding.path), said, style))
+            said |= _statements(finding)
+        blocks.append("\n".join(block) + "\n\n")
+    return "".join(blocks)
+
+
 def render_finding(finding: Finding, document: Document | None, style: Style) -> str:
     """A block of lines, with no final line end. There is no frame without a `document`."""
-    lines = [heading(finding, style), *_wrapped(finding.message, "  ", "  ")]
+    lines = [_rated_heading(finding, style), *_wrapped(finding.message, "  ", "  ")]
     if document is not None:
         lines += _frame(finding, document.lines(finding.cell), style)
-    for step in finding.trail:
-        place = printable(display_place(step.path, step.cell, step.line))
-        lines.append(f"  {style.blue('-->')} {place}: {printable(step.note)}")
-    if finding.fix:
-        paint = style.green if finding.fix.safety == "safe" else style.yellow
-        label, text = f"{finding.fix.safety} fix:", finding.fix.description
-    else:
-        paint, label, text = style.dim, "no fix:", finding.no_fix_reason or ""
-    if text:
-        lines.append(labelled(label, paint, text))
-    return "\n".join(lines)
+    lines += [_trail_line(step, style) for step in finding.trail]
+    return "\n".join([*lines, *_fix_lines(finding, style)])
+
+
+def _statements(finding: Finding) -> set[object]:
+    return {finding.message, *finding.trail, _fix_text(finding)}
+
+
+def _render_follower(finding: Finding, document: Document | None, said: set[object], style: Style) -> str:
+    """A later finding of a block: its line of code, and whatever the block has not `said` yet."""
+    lines = [] if finding.message in said else _wrapped(finding.message, "  ", "  ")
+    if document is not None:
+        lines += _frame(finding, document.lines(finding.cell), style, context=0)[1:-1]
+    lines += [_trail_line(step, style) for step in finding.trail if step not in said]
+    if _fix_text(finding) not in said:
+        lines += _fix_lines(finding, style)
+    return "\n".join([f"  {style.blue('also')} {_rated_heading(finding, style)}", *lines]).replace("\n", "\n  ")
+
+
+def _rated_heading(finding: Finding, style: Style) -> str:
+    if finding.code == UNREADABLE_SOURCE:
+        return heading(finding, style)
+    paint = {"high": style.red, "medium": style.yellow, "low": style.dim}[finding.impact]
+    return f"{heading(finding, style)} {paint(f'({printable(impact.describe(finding))})')}"
+
+
+def _trail_line(step: TrailStep, style: Style) -> str:
+    return f"  {style.blue('-->')} {printable(display_place(step.path, step.cell, step.line))}: {printable(step.note)}"
+
+
+def _fix_text(finding: Finding) -> tuple[str, str]:
+    return (finding.fix.safety, finding.fix.description) if finding.fix else ("no", finding.no_fix_reason or "")
+
+
+def _fix_lines(finding: Finding, style: Style) -> list[str]:
+    kind, text = _fix_text(finding)
+    paint = {"safe": style.green, "unsafe": style.yellow, "no": style.dim}[kind]
+    return [labelled(f"{kind} fix:", paint, text)] if text else []
 
 
 def counted(number: int, noun: str) -> str:
@@ -66,11 +108,11 @@ def _wrapped(text: str, first_indent: str, indent: str) -> list[str]:
     return wrapper.wrap(printable(text))
 
 
-def _frame(finding: Finding, lines: Sequence[str], style: Style) -> list[str]:
+def _frame(finding: Finding, lines: Sequence[str], style: Style, context: int = _CONTEXT_LINES) -> list[str]:
     if not 1 <= finding.line <= len(lines):
         return []
     last = min(max(finding.end_line, finding.line), finding.line + _MOST_MARKED_LINES - 1, len(lines))
-    first = max(finding.line - _CONTEXT_LINES, 1)
+    first = max(finding.line - context, 1)
     while first < finding.line and not lines[first - 1].strip():
         first += 1
     digits = len(str(last))

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tflint_perf.core.findings import IMPACTS, Finding, Impact
 from tflint_perf.core.target import Target
 from tflint_perf.settings.patterns import Patterns
 from tflint_perf.settings.pyproject import Layer, parse_layer, read_layer
 from tflint_perf.settings.requirements import declared_target
-from tflint_perf.settings.selection import apply_selection, default_codes
+from tflint_perf.settings.selection import UNREADABLE_SOURCE, apply_selection, default_codes
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Options:
     tensorflow_version: str | None = None
     config: Path | None = None
     isolated: bool = False
+    min_impact: str | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Settings:
     target: Target | None = None
     exclude: tuple[Patterns, ...] = ()
     per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
+    min_impact: Impact = "medium"
 
     def is_ignored(self, path: Path, code: str) -> bool:
         return any(code.startswith(rules) and files.match(path) for files, rules in self.per_file_ignores)
@@ -55,6 +58,7 @@ class Config:
             "ignore": options.ignore,
             "exclude": options.exclude,
             "tensorflow-version": options.tensorflow_version,
+            "min-impact": options.min_impact,
         }
         self._overrides = parse_layer(
             {key: value for key, value in given.items() if value is not None}, Path.cwd(), "--"
@@ -86,6 +90,19 @@ class Config:
         """The TensorFlow versions that the settings, or else the nearest packaging files, give for a file."""
         return self.settings_for(path).target or self._declared_in(path.parent)
 
+    def shows(self, finding: Finding) -> bool:
+        """Whether it reaches `min-impact`. A file that could not be checked always does: it may hide anything."""
+        least = self.settings_for(finding.path).min_impact
+        return finding.code == UNREADABLE_SOURCE or IMPACTS.index(finding.impact) >= IMPACTS.index(least)
+
+    def split_by_impact(self, findings: Iterable[Finding]) -> tuple[list[Finding], list[Finding]]:
+        """Those to show, and those only to count."""
+        shown: list[Finding] = []
+        hidden: list[Finding] = []
+        for finding in findings:
+            (shown if self.shows(finding) else hidden).append(finding)
+        return shown, hidden
+
     def is_stale(self) -> bool:
         """Whether the files on disk would now change an answer already given. Raises if they have become invalid."""
         fresh = Config(self.options)
@@ -114,4 +131,5 @@ class Config:
             target=overrides.target or file.target,
             exclude=file.exclude + overrides.exclude,
             per_file_ignores=file.per_file_ignores,
+            min_impact=overrides.min_impact or file.min_impact or Settings.min_impact,
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import IMPACTS, Impact
 from tflint_perf.core.paths import display_path
 from tflint_perf.core.suggestions import did_you_mean
 from tflint_perf.core.target import Target
@@ -16,7 +17,16 @@ from tflint_perf.settings.patterns import Patterns
 from tflint_perf.settings.selection import code_prefix
 from tflint_perf.settings.versions import parse_setting
 
-KEYS = ("select", "extend-select", "ignore", "exclude", "per-file-ignores", "tensorflow-version", "check-tests")
+KEYS = (
+    "select",
+    "extend-select",
+    "ignore",
+    "exclude",
+    "per-file-ignores",
+    "tensorflow-version",
+    "check-tests",
+    "min-impact",
+)
 _TABLE = "tflint-perf"
 _OUR_NAME = re.compile(r"tflint[-_]?perf", re.IGNORECASE)
 
@@ -32,6 +42,7 @@ class Layer:
     per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
     target: Target | None = None
     check_tests: bool = False
+    min_impact: Impact | None = None
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
@@ -92,7 +103,15 @@ def parse_layer(table: dict[str, Any], base: Path, origin: str) -> Layer:
         per_file_ignores=_per_file_ignores(table.get("per-file-ignores", {}), base, f"{origin}per-file-ignores"),
         target=None if version is None else parse_setting(version, f"{origin}tensorflow-version"),
         check_tests=check_tests,
+        min_impact=_impact(table["min-impact"], f"{origin}min-impact") if "min-impact" in table else None,
     )
+
+
+def _impact(value: object, where: str) -> Impact:
+    for impact in IMPACTS:
+        if isinstance(value, str) and value.strip().lower() == impact:
+            return impact
+    raise TflintPerfError(f"{where} must be low, medium or high, not {value!r}")
 
 
 def _strings(value: object, where: str) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.suggestions import did_you_mean
 from tflint_perf.rule_api.rule import all_rules
 
-_UNREADABLE_SOURCE = "TFP000"
+UNREADABLE_SOURCE = "TFP000"
 
 
 def default_codes() -> frozenset[str]:
@@ -36,7 +36,7 @@ def apply_selection(
 ) -> frozenset[str]:
     """`codes` after one source of settings, given as code prefixes. The longer prefix wins, and `ignore` wins a tie."""
     # Only `ignore` turns TFP000 off: selecting a rule must not hide the files that it could not look at.
-    chosen = set(codes) if select is None else {_UNREADABLE_SOURCE}
+    chosen = set(codes) if select is None else {UNREADABLE_SOURCE}
     steps = [(prefix, False) for prefix in (*(select or ()), *extend_select)] + [(prefix, True) for prefix in ignore]
     for prefix, removes in sorted(steps, key=lambda step: (len(step[0]), step[1])):
         matching = {rule.code for rule in all_rules() if rule.code.startswith(prefix)}

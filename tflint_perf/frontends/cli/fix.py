@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TextIO
 
 from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.findings import Finding
 from tflint_perf.core.paths import display_path
 from tflint_perf.engine import Engine
 from tflint_perf.engine.places import documents_of
@@ -17,7 +18,8 @@ from tflint_perf.fixing import Change, Plan, plan_fixes, render_patch, showing, 
 from tflint_perf.fixing.patch import patch_folder
 from tflint_perf.fixing.plan import Buffers
 from tflint_perf.frontends.cli import inputs, options
-from tflint_perf.frontends.cli.messages import print_error, print_notes, print_warning
+from tflint_perf.frontends.cli.messages import print_error, print_hidden, print_notes, print_warning
+from tflint_perf.frontends.cli.triage import baseline_from, triage
 from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.reporting import fix_summary, formats
 from tflint_perf.reporting.terminal import Style, write_source
@@ -63,7 +65,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _plan(args: argparse.Namespace, engine: Engine, files: Sequence[Path], buffers: Buffers) -> Plan:
     try:
-        only, trails = None, args.follow_trails
+        only: Callable[[Finding], bool] = engine.config.shows
+        trails = args.follow_trails
         if args.baseline:
             found = engine.check(files, follow_trails=trails).findings
             only = set(options.outside_baseline(args, engine, found)).__contains__
@@ -115,7 +118,7 @@ def _report(
     args: argparse.Namespace, engine: Engine, plan: Plan, stream: TextIO, buffers: Buffers | None = None
 ) -> int:
     with showing(engine, plan.changes, buffers):
-        remaining = options.outside_baseline(args, engine, plan.remaining.findings)
+        remaining, hidden, _ = triage(engine, plan.remaining.findings, baseline_from(args))
         # With --diff, their lines would be those of files that do not exist yet.
         if not args.diff:
             stream.write(formats.render(args.output_format, remaining, documents_of(engine), Style.for_stream(stream)))
@@ -123,4 +126,5 @@ def _report(
         stream.flush()
         stream = sys.stderr
     print(fix_summary.render(plan, remaining, Style.for_stream(stream), written=not args.diff), file=stream)
+    print_hidden(hidden, stream)
     return 1 if remaining else 0

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tflint_perf.core.errors import TflintPerfError
-from tflint_perf.core.findings import Finding
+from tflint_perf.core.findings import IMPACTS, Finding
 from tflint_perf.core.suggestions import did_you_mean
 from tflint_perf.engine import Engine
-from tflint_perf.engine.places import documents_of
 from tflint_perf.frontends.cli.progress import ProgressBar
-from tflint_perf.reporting import baseline, formats
+from tflint_perf.frontends.cli.triage import baseline_from, triage
+from tflint_perf.reporting import formats
 from tflint_perf.reporting.terminal import is_terminal
 from tflint_perf.settings import Config, Options
 
@@ -26,6 +26,13 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
         "--follow-trails", action="store_true", help="also report findings whose trail passes through a named file"
     )
     parser.add_argument("--baseline", metavar="FILE", type=Path, help="report only findings that FILE does not list")
+    add_impact_argument(parser)
+
+
+def add_impact_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--min-impact", metavar="|".join(IMPACTS), help="only count the findings below this impact (default: medium)"
+    )
 
 
 def add_selection_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,6 +73,7 @@ def options_from(args: argparse.Namespace) -> Options:
         tensorflow_version=args.tensorflow_version,
         config=args.config,
         isolated=args.isolated,
+        min_impact=getattr(args, "min_impact", None),
     )
 
 
@@ -79,9 +87,8 @@ def engine_from(args: argparse.Namespace, config: Config) -> Engine:
 
 
 def outside_baseline(args: argparse.Namespace, engine: Engine, findings: Sequence[Finding]) -> Sequence[Finding]:
-    if not args.baseline:
-        return findings
-    return baseline.new_findings(findings, baseline.read_baseline(args.baseline), args.baseline, documents_of(engine))
+    """The findings to act on: those that reach `min-impact` and that the baseline does not list."""
+    return triage(engine, findings, baseline_from(args)).shown
 
 
 def _output_format(name: str) -> str:

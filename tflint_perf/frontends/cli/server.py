@@ -11,6 +11,7 @@ from tflint_perf.frontends.cli import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)  # Some clients always pass it.
+    options.add_impact_argument(parser)
     options.add_selection_arguments(parser)
 
 

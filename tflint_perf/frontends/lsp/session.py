@@ -20,6 +20,7 @@ from tflint_perf.fixing.rewritten import rewrite_all
 from tflint_perf.frontends.lsp.buffers import OpenFile
 from tflint_perf.frontends.lsp.translation import Translator
 from tflint_perf.project.discovery import forget_project_roots, project_root, repository_of, walk
+from tflint_perf.reporting.impact import hidden_line
 from tflint_perf.settings import Config, Options
 from tflint_perf.source.document import CannotRewrite, UnreadableSource
 from tflint_perf.source.suppression import suppressing_edit
@@ -94,10 +95,13 @@ class Session:
         for path in paths:
             projects[self._project_of(path)].append(path)
         reports = [self._engine.check(members, follow_trails=True) for members in projects.values()]
-        return Report(
-            tuple(dict.fromkeys(finding for report in reports for finding in report.findings)),
-            notes=tuple(note for report in reports for note in report.notes),
+        shown, hidden = self._config.split_by_impact(
+            dict.fromkeys(each for report in reports for each in report.findings)
         )
+        notes = [note for report in reports for note in report.notes]
+        if hidden:
+            notes.append(hidden_line([finding.impact for finding in hidden]))
+        return Report(tuple(shown), notes=tuple(notes))
 
     def _project_of(self, path: Path) -> Path:
         """Outside any repository, the folder that the user opened says which files belong together."""
@@ -140,7 +144,7 @@ class Session:
 
     def _fix_all(self, path: Path) -> Iterator[types.CodeAction]:
         buffers = {file.path: file.content for file in self._files.values()}
-        plan = plan_fixes(self._engine, [path], edit_anywhere=True, buffers=buffers)
+        plan = plan_fixes(self._engine, [path], only=self._config.shows, edit_anywhere=True, buffers=buffers)
         if contents := {change.path: change.after for change in plan.changes}:
             edit = self._translator.workspace_edit(contents, versioned=self._versioned_edits)
             yield types.CodeAction("Apply all of tflint-perf's safe fixes", FIX_ALL, edit=edit)

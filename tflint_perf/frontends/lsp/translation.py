@@ -14,10 +14,16 @@ from pygls.workspace import PositionCodec
 from tflint_perf.core.findings import Finding
 from tflint_perf.engine.places import Documents, file_line, naming_cell
 from tflint_perf.frontends.lsp.buffers import Buffer, OpenFile
+from tflint_perf.reporting.impact import message_with_impact
 from tflint_perf.source.decoding import BOM, line_end_near
 from tflint_perf.source.loading import load_document
 
 SOURCE = "tflint-perf"
+_SEVERITIES = {
+    "high": types.DiagnosticSeverity.Error,
+    "medium": types.DiagnosticSeverity.Warning,
+    "low": types.DiagnosticSeverity.Information,
+}
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -39,8 +45,8 @@ class Translator:
         cell = None if self._cell(finding.path, finding.cell) else finding.cell
         return location.uri, types.Diagnostic(
             range=location.range,
-            message=naming_cell(finding.message, cell, finding.line),
-            severity=types.DiagnosticSeverity.Warning,
+            message=naming_cell(message_with_impact(finding), cell, finding.line),
+            severity=_SEVERITIES[finding.impact],
             code=finding.code,
             source=SOURCE,
             related_information=related,
