@@ -11,7 +11,7 @@ from tflint_perf.core.findings import IMPACTS, Finding, Impact
 from tflint_perf.core.target import Target
 from tflint_perf.settings.patterns import Patterns
 from tflint_perf.settings.pyproject import Layer, parse_layer, read_layer
-from tflint_perf.settings.requirements import declared_target
+from tflint_perf.settings.requirements import declared_target, inherit
 from tflint_perf.settings.selection import UNREADABLE_SOURCE, apply_selection, default_codes
 
 
@@ -115,9 +115,8 @@ class Config:
     def _declared_in(self, folder: Path) -> Target:
         if folder not in self._declared:
             is_top = folder.parent == folder or os.path.exists(folder / ".git")
-            self._declared[folder] = declared_target(folder) or (
-                Target() if is_top else self._declared_in(folder.parent)
-            )
+            outer = Target() if is_top else self._declared_in(folder.parent)
+            self._declared[folder] = inherit(declared_target(folder), outer)
         return self._declared[folder]
 
     def _combine(self, from_file: Layer | None) -> Settings:

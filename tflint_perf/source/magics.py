@@ -14,7 +14,9 @@ from tflint_perf.source.line_scanner import LineScanner
 
 MAGIC_IN_THE_WAY = "the edit would change a line that holds an IPython magic"
 
-_RUNS_ITS_BODY = frozenset({"time", "timeit", "capture", "prun", "debug", "memit", "python", "python3"})
+_RUNS_ITS_BODY = frozenset(
+    {"time", "timeit", "capture", "prun", "debug", "memit", "python", "python3", "tflint_profile"}
+)
 _DOES_NOT_RUN_PYTHON = frozenset(
     {"bash", "sh", "shell", "script", "sx", "system", "cmd", "powershell", "perl", "ruby", "python2", "cython", "skip"}
     | {"html", "javascript", "js", "latex", "markdown", "svg", "sql", "bigquery", "r", "julia", "octave", "ai"}

@@ -18,11 +18,11 @@ from tflint_perf.core.version import VERSION
 from tflint_perf.frontends.lsp.buffers import Buffers
 from tflint_perf.frontends.lsp.session import FIX_ALL, QUICK_FIX, Session
 from tflint_perf.frontends.lsp.translation import SOURCE
-from tflint_perf.settings import Options
+from tflint_perf.settings import Options, requirements
 
 _PAUSE_SECONDS = 0.15
 _STACK_BYTES = 64 * 2**20  # The analysis recurses, and a thread's default stack is small on macOS and musl.
-_WATCHED = ("**/*.{py,ipynb}", "**/{pyproject.toml,setup.cfg,.gitignore}", "**/*requirements*.{txt,in}")
+_WATCHED = ("**/*.{py,ipynb}", "**/.gitignore", *requirements.GLOBS)
 _NOTEBOOKS = types.NotebookDocumentSyncOptions(
     [types.NotebookDocumentFilterWithCells(cells=[types.NotebookCellLanguage("python")])], save=True
 )
