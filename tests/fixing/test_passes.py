@@ -1,4 +1,4 @@
-"""The iterations, with a rule whose fix is replaced by one that overlaps, clashes or is wrong."""
+"""The passes, with a rule whose fix is replaced by one that overlaps, clashes or is wrong."""
 
 import importlib
 import json
@@ -90,7 +90,7 @@ def test_a_finding_that_a_fix_uncovers_is_not_taken_for_the_old_one(fix, name, b
 
 
 def test_the_filter_sees_findings_where_they_first_were(folder, fix_with):
-    # Each fix moves every line, and differs from the others at one place, so that it needs an iteration of its own.
+    # Each fix moves every line, and differs from the others at one place, so that it needs a pass of its own.
     fix_with(lambda tree, span: [(0, 0, f"# {span.line}\n"), freeze(span)])
     same = HEAD + STRATEGY + TRAINING * 3
     write({"a.py": same})

@@ -1,4 +1,4 @@
-"""Which fixes can share an iteration. The others wait, and are planned again on the changed code."""
+"""Which fixes can share a pass. The others wait, and are planned again on the changed code."""
 
 from __future__ import annotations
 

@@ -34,7 +34,7 @@ def plan_fixes(
 ) -> Plan:
     """Works out the fixes for `files`. Nothing is written, and the engine is left with `buffers` again.
 
-    `only` chooses among the findings. It is given each as `engine.check` reports it now, however far earlier iterations
+    `only` chooses among the findings. It is given each as `engine.check` reports it now, however far earlier passes
     have moved it. Without `edit_anywhere`, a fix that edits a file outside `files` is declined.
     """
     passes = _Passes(engine, files, follow_trails, edit_anywhere, buffers or {})
@@ -66,7 +66,7 @@ class _Passes:
 
     def run(self, wanted: Callable[[Tracked], bool]) -> Plan:
         found = self._report
-        # An iteration takes one fix at least, and the bound matters only if fixes keep undoing each other.
+        # A pass takes one fix at least, and the bound matters only if fixes keep undoing each other.
         for _ in range(3 * len(found.findings) + _SPARE_PASSES):
             ready = [each for each in self._tracked if each.current.fix and wanted(each) and not self._obstacle(each)]
             if not ready:
