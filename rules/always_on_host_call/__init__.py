@@ -16,6 +16,10 @@ step that does not train.
 The TPU has to send the tensors to the host on each step, and can end up waiting for it. In one public report, a host
 call for summaries took 69% of the time. The cost on TPUs is not measured here.
 
+## Symptoms
+
+Keywords: TPU, TPUEstimator, outfeed, summary, idle.
+
 ## Example
 
 ```python

@@ -9,6 +9,14 @@ Reports `cache` anywhere after `repeat()` with no count in one pipeline. It is q
 A cache is used only once its input has ended. This input never does, so every element is computed again and also kept,
 and memory grows without limit. Put `cache` before any `shuffle` or random `map` too, or it freezes their results.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "The calling iterator did not fully read the dataset being cached"
+
+Keywords: `tf.data`, dataset, input pipeline, memory leak, out of memory, OOM.
+
 ## Example
 
 ```python

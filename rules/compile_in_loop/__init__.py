@@ -13,6 +13,14 @@ every batch, as some GANs do, is reported.
 `compile` throws away the traced training step, so the next call traces it again. With a string or a new optimizer it
 also resets the optimizer's state, such as Adam's moments.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "triggered tf.function retracing"
+
+Keywords: retracing, tracing, recompiling, GAN, memory leak.
+
 ## Example
 
 ```python

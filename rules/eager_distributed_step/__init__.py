@@ -13,6 +13,15 @@ in TensorFlow 1 graph mode.
 Run eagerly, a step starts a thread for each replica and the threads take turns, op by op. More devices then bring no
 speed-up. Tracing the caller, or the function given to `run`, turns the whole step into one graph.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "eagerly has significant overhead currently"
+- "does not support pure eager"
+
+Keywords: `strategy.run`, strategy, MirroredStrategy, multi-GPU, scaling, overhead, low GPU utilization.
+
 ## Example
 
 ```python

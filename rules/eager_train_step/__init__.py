@@ -14,6 +14,10 @@ TFP003 speaks.
 Eagerly, each op is dispatched from Python, and an optimizer runs several for every variable. For small and medium
 models that overhead is most of the step.
 
+## Symptoms
+
+Keywords: GradientTape, `apply_gradients`, custom loop, slow training, `tf.function`, low GPU utilization.
+
 ## Example
 
 ```python

@@ -16,6 +16,10 @@ Every `fit` runs Keras's set-up and tear-down and, from TensorFlow 2, builds a n
 per call, and is several times larger under a distribution strategy. Around a single batch it is nearly all of the
 time; around a long epoch it is negligible.
 
+## Symptoms
+
+Keywords: slow training, slow fit, `train_on_batch`, reinforcement learning, online learning, TPU, memory leak.
+
 ## Example
 
 ```python

@@ -12,6 +12,14 @@ It is quiet behind a flag, and where the program switches tracing back on.
 These are debugging aids. Left in, they make every step dispatch each op from Python. They often hide a `.numpy()` in a
 loss or a metric, which must go first.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "option is set, this option does not apply to tf.data functions"
+
+Keywords: `run_eagerly`, `run_functions_eagerly`, debugging, slow training.
+
 ## Example
 
 ```python

@@ -13,6 +13,16 @@ over variables that load their weights once, and eager code.
 The graph never forgets an op. It grows with every iteration, each `run` has to prepare it again, and steps get slower
 until memory runs out. `graph.finalize()` before the loop turns this mistake into an error.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "Graph is finalized and cannot be modified"
+- "GraphDef cannot be larger than 2GB"
+- "exceeded maximum protobuf size"
+
+Keywords: session, `sess.run`, slower and slower, memory leak, out of memory, OOM.
+
 ## Example
 
 ```python

@@ -12,6 +12,10 @@ one preview batch per epoch.
 Each iterator starts the pipeline from nothing, refilling its shuffle and prefetch buffers. Without shuffling, it also
 gives the first batch every time.
 
+## Symptoms
+
+Keywords: `tf.data`, dataset, input pipeline, `iter`, same batch.
+
 ## Example
 
 ```python

@@ -11,6 +11,10 @@ It is opt-in because the gain shows only where the input pipeline is the bottlen
 
 For a cheap function, the cost of calling it outweighs its work. After `batch`, it is called once for each batch.
 
+## Symptoms
+
+Keywords: `tf.data`, dataset, input pipeline, vectorize, vectorise.
+
 ## Example
 
 ```python

@@ -12,6 +12,10 @@ without one.
 The whole array is sent to the TPU's host before the first step, and one over 2 GB cannot be sent at all to a remote
 TPU. A dataset that reads files streams instead. The cost on TPUs is not measured here.
 
+## Symptoms
+
+Keywords: TPUStrategy, transfer, array, input pipeline.
+
 ## Example
 
 ```python

@@ -15,6 +15,10 @@ Each `predict` builds an input pipeline, a fixed cost far larger than a small ba
 and still returns NumPy. `model(x)` is not the remedy: it runs eagerly, which for a recurrent model is slower still.
 Under a multi-replica strategy, Keras 3's `predict_on_batch` repeats its rows, so there, gather the inputs instead.
 
+## Symptoms
+
+Keywords: slow predict, prediction, inference, latency, `predict_on_batch`, reinforcement learning, memory leak.
+
 ## Example
 
 ```python

@@ -12,6 +12,14 @@ It is quiet where tests of the step start and stop it, and for a short `range`, 
 The profiler keeps every op's trace in memory until it stops, so memory grows with each step until the process is
 killed, and the steps being measured slow down. About ten steps give the same picture.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "exceeded maximum protobuf size"
+
+Keywords: profiling, TensorBoard, killed, out of memory, OOM.
+
 ## Example
 
 ```python

@@ -14,6 +14,14 @@ A Python value is baked into the graph, so each new one costs a trace and keeps 
 `reduce_retracing=True` does not help. Wrapping the argument in `tf.constant` is not always enough: the function's uses
 of it must suit a tensor and its dtype.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "triggered tf.function retracing"
+
+Keywords: retracing, tracing, `tf.function`, memory leak.
+
 ## Example
 
 ```python

@@ -20,6 +20,15 @@ the model, and matter for speed only on an NVIDIA GPU.
 
 Without the fused kernel, the layer runs a loop of small ops for every time step. The cost on GPUs is not measured here.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "will not use cuDNN kernels since it doesn't meet the criteria"
+- "cuDNN is not supported for this layer configuration"
+
+Keywords: LSTM, GRU, recurrent, `recurrent_dropout`.
+
 ## Example
 
 ```python

@@ -13,6 +13,11 @@ on the cost of the function and the number of cores, and a cheap function gets s
 A serial stage uses one core, and the accelerator waits for it. In parallel, a seeded random `map` no longer gives the
 same values on each run, and `interleave` changes its order unless `cycle_length` is given.
 
+## Symptoms
+
+Keywords: `tf.data`, dataset, input pipeline, `num_parallel_calls`, AUTOTUNE, parallel, `interleave`, low GPU
+utilization.
+
 ## Example
 
 ```python

@@ -23,6 +23,14 @@ A lookup's gradient is a `tf.IndexedSlices`. The NCCL and hierarchical-copy ops 
 GPU adds work there. Up to TensorFlow 2.12, NCCL is the default on GPUs. From 2.13 the default all-gathers the slices,
 which moves more than a dense gradient would only when the table is small. The cost on GPUs is not measured here.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "Efficient allreduce is not supported for"
+
+Keywords: IndexedSlices, embedding, NCCL, MirroredStrategy, distributed, multi-GPU, scaling.
+
 ## Example
 
 ```python

@@ -12,6 +12,14 @@ wrapper that is made once and kept.
 
 Traces are cached on the wrapper, not on the Python function. A new wrapper starts with none.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "triggered tf.function retracing"
+
+Keywords: retracing, tracing, `tf.function`, memory leak.
+
 ## Example
 
 ```python

@@ -14,6 +14,10 @@ Python code in a traced function runs once, while the graph is built. The "durat
 every step reports that same number. `tf.timestamp()` is no drop-in replacement: without control dependencies the graph
 may read it at any moment.
 
+## Symptoms
+
+Keywords: `time.time`, timing, benchmark, clock, `apply_gradients`.
+
 ## Example
 
 ```python

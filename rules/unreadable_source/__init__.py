@@ -16,6 +16,10 @@ to, or if the analysis follows an import into it.
 
 A linter that skips a file in silence looks the same as one that found nothing in it.
 
+## Symptoms
+
+Keywords: syntax error, encoding, Python 2, not checked.
+
 ## Example
 
 ```python

@@ -12,6 +12,14 @@ It is opt-in because it is a trade: the first call is much slower, but later cal
 Tracing copies the body once for each iteration, so tracing time and graph size grow with the bound. Over `tf.range`,
 the loop becomes one op. Its body must then collect results in a `tf.TensorArray`, not a Python list.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "Large unrolled loop detected"
+
+Keywords: AutoGraph, slow first step, slow start, tracing, large graph, `tf.function`.
+
 ## Example
 
 ```python

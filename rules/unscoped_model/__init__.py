@@ -14,6 +14,17 @@ otherwise by `build` or the first call.
 Weights that are made outside the scope are not mirrored. Keras refuses to compile or train such a model under the
 strategy, and a custom step fails when the optimizer first updates them.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "Mixing different tf.distribute.Strategy objects"
+- "`colocate_vars_with` must only be passed a variable created in this"
+- "Need to be inside "with strategy.scope()""
+- "was not created in the distribution strategy scope"
+
+Keywords: scope, strategy, MirroredStrategy, TPU, distributed, multi-GPU.
+
 ## Example
 
 ```python

@@ -16,6 +16,16 @@ An optimizer makes variables as it is constructed, and they belong to the strate
 training stops with "Mixing different tf.distribute.Strategy objects"; with plain SGD it goes on, but counts each step
 once per replica, so a learning-rate schedule runs too fast. Keras 2 tolerates it, so the code breaks on upgrading.
 
+## Symptoms
+
+TensorFlow or Keras may say:
+
+- "Mixing different tf.distribute.Strategy objects"
+- "`colocate_vars_with` must only be passed a variable created in this"
+- "was created inside a different distribution strategy scope than the model"
+
+Keywords: scope, strategy, MirroredStrategy, TPU, distributed, multi-GPU.
+
 ## Example
 
 ```python

@@ -32,7 +32,7 @@ COMMANDS = {
     "fix": Command("rewrite the code to remove them", runs_script=True),
     "confirm": Command("run a few steps of a script to confirm or refute its findings", runs_script=True),
     "probe": Command("measure a rule's slow and fast forms on this device"),
-    "explain": Command("show a rule's page, or list the rules"),
+    "explain": Command("show a rule's page, or the rules and lines behind a TensorFlow warning"),
     "server": Command("run the language server"),
 }
 
