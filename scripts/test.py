@@ -9,10 +9,13 @@ import sys
 
 from environments import CHECKOUT, environment
 
+# `watch()` and the magics run beside TensorFlow, so the linter's own dependencies go into each environment.
+_SHARED = ("libcst", "packaging", "pathspec", "platformdirs", "pyyaml", "tomli", "scipy", "pandas", "ipython")
+
 # The variable that tells the tests of each TensorFlow, its environment, and the newest Python that it supports.
 TENSORFLOWS = (
-    ("TFLINT_PERF_TEST_TF", ("tensorflow", "tensorflow-cpu>=2.16", "tf-keras>=2.16"), None),
-    ("TFLINT_PERF_TEST_TF215", ("tensorflow-2.15", "tensorflow-cpu==2.15.*"), (3, 11)),
+    ("TFLINT_PERF_TEST_TF", ("tensorflow", "tensorflow-cpu>=2.16", "tf-keras>=2.16", "ipykernel", *_SHARED), None),
+    ("TFLINT_PERF_TEST_TF215", ("tensorflow-2.15", "tensorflow-cpu==2.15.*", *_SHARED), (3, 11)),
 )
 
 
@@ -21,6 +24,7 @@ def main() -> int:
     parser.add_argument(
         "--quick", action="store_true", help="leave out the tests that run TensorFlow or install things"
     )
+    parser.add_argument("--coverage", action="store_true", help="report the branch coverage of the tests' own process")
     options, for_pytest = parser.parse_known_args()
 
     python = environment("dev", "--editable", ".[dev]")
@@ -34,12 +38,14 @@ def main() -> int:
             variables[variable] = str(environment(*requirements))
 
     selection = ["-m", "not tensorflow and not slow"] if options.quick else []
+    coverage = ["--cov", "--cov-report=term"] if options.coverage else []
     for command in (
         ["-m", "ruff", "check"],
         ["-m", "ruff", "format", "--check"],
         ["-m", "mypy"],
+        ["scripts/check_layers.py"],
         ["scripts/generate_rule_docs.py", "--check"],
-        ["-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", *selection, *for_pytest],
+        ["-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", *coverage, *selection, *for_pytest],
     ):
         print("python", *command, flush=True)
         if status := subprocess.run([python, *command], cwd=CHECKOUT, env=variables, check=False).returncode:
