@@ -7,15 +7,15 @@ import functools
 import itertools
 import os
 import re
-import subprocess
 from typing import Any
 
-from . import channel, events, patching, private, sites, state
+from . import channel, events, gpu_memory, patching, private, sites, state
 from .protocol.messages import Devices
 
 REPLICAS = 2
 _ACCELERATOR = re.compile(r"(?:/?device:|/)?\b(?:xla_)?([gt]pu)(?::(\d+))?$", re.IGNORECASE)
-_DEFAULT_MEGABYTES = 2048
+_PLUGGABLE = "METAL"
+"""The name of Apple's GPU, which a plugin provides and TensorFlow cannot split."""
 
 asked_for: events.Notes[str] = events.Notes()
 """For cross-device ops that stand in for others, the name of those others."""
@@ -33,8 +33,8 @@ def replicas() -> list[str]:
 def install(tf: Any) -> None:
     machine = _Machine(tf)
     _machine.append(machine)
-    for name in ("list_physical_devices", "get_visible_devices"):
-        patching.replace(tf.config, name, machine.list_physical)
+    patching.replace(tf.config, "list_physical_devices", machine.list_physical)
+    patching.replace(tf.config, "get_visible_devices", machine.list_visible)
     patching.replace(tf.config, "list_logical_devices", machine.list_logical)
     patching.replace(tf.config, "set_visible_devices", machine.set_visible)
     for name, answer in (
@@ -44,7 +44,9 @@ def install(tf: Any) -> None:
         ("get_virtual_device_configuration", None),
         ("get_device_details", {}),
     ):
-        patching.replace(tf.config.experimental, name, functools.partial(machine.configure, answer))
+        patching.replace(tf.config.experimental, name, functools.partial(machine.configure, name, answer))
+    for name in ("get_memory_info", "get_memory_usage", "reset_memory_stats"):
+        patching.replace(tf.config.experimental, name, machine.measure_memory)
     patching.replace(tf.test, "gpu_device_name", functools.partial(machine.claim_gpu, "/device:GPU:0"))
     patching.replace(tf.test, "is_gpu_available", functools.partial(machine.claim_gpu, True))
     for module in (tf, tf.compat.v1):
@@ -52,7 +54,10 @@ def install(tf: Any) -> None:
     for distribute in (tf.distribute, tf.compat.v1.distribute):
         patching.replace(distribute.MirroredStrategy, "__init__", machine.mirror)
         patching.replace(distribute.OneDeviceStrategy, "__init__", machine.one_device)
-    patching.replace(tf.distribute.MultiWorkerMirroredStrategy, "__init__", _one_worker)
+    patching.replace(tf.distribute.MultiWorkerMirroredStrategy, "__init__", machine.one_worker)
+    patching.watch(tf.compat.v1.Session, "__init__", lambda call: machine.report())
+    with contextlib.suppress(AttributeError, ImportError):
+        patching.replace(*private.locate("collective_ops"), machine.avoid_nccl)
     with contextlib.suppress(AttributeError, ImportError):
         patching.replace(*private.locate("local_devices"), machine.list_local)
     try:
@@ -60,21 +65,6 @@ def install(tf: Any) -> None:
         patching.replace(*private.locate("context_start"), machine.start)
     except (AttributeError, ImportError):
         machine.divide()
-
-
-def _one_worker(call: patching.Call) -> Any:
-    if os.environ.pop("TF_CONFIG", None) or call["cluster_resolver"]:
-        events.simulated("a cluster, by this one worker")
-        call["cluster_resolver"] = None
-    return call.proceed()
-
-
-def _free_megabytes() -> int:
-    query = ["nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits"]
-    try:
-        return min(map(int, subprocess.run(query, capture_output=True, timeout=20, check=True).stdout.split()))
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return _DEFAULT_MEGABYTES
 
 
 class _Machine:
@@ -86,7 +76,13 @@ class _Machine:
         self._logical = tf.config.list_logical_devices
         self._physical = tf.config.list_physical_devices
         self._configuration = tf.config.get_logical_device_configuration
+        self._growth = tf.config.experimental.get_memory_growth
+        self._details = tf.config.experimental.get_device_details
         self._divided = False
+        self._split: Any = None
+        """The real GPU that stands for two."""
+        self._shown: list[Any] | None = None
+        """The GPUs that the script has left visible, made-up ones included, if it has chosen."""
         self._strategies = itertools.count(1)
 
     @property
@@ -98,65 +94,107 @@ class _Machine:
             self.divide()
         return call.proceed()
 
+    def _name(self, gpu: Any) -> str:
+        return str(self._details(gpu).get("device_name", gpu.name))
+
+    @property
+    def _wants_replicas(self) -> bool:
+        return state.request.distributes and state.request.simulates_devices
+
+    def _to_split(self) -> Any:
+        """The device that `divide` splits, or None."""
+        gpus = self._visible("GPU")
+        device = gpus[0] if gpus and self._name(gpus[0]) != _PLUGGABLE else self._physical("CPU")[0]
+        return device if self._wants_replicas and len(gpus) < REPLICAS and not self._configuration(device) else None
+
     def divide(self) -> None:
         self._divided = True
-        config = self._tf.config
-        gpus = self._visible("GPU")
-        device = gpus[0] if gpus else self._physical("CPU")[0]
-        if state.request.distributes and len(gpus) < REPLICAS and not self._configuration(device):
-            limit = 0.8 * _free_megabytes() // REPLICAS if gpus else None
-            config.set_logical_device_configuration(device, [config.LogicalDeviceConfiguration(limit)] * REPLICAS)
-            if gpus:
+        config, device, limit = self._tf.config, self._to_split(), None
+        if device is not None:
+            if device.device_type == "GPU":
+                self._split = device
+                limit = 0.8 * gpu_memory.free_megabytes(self.gpus.index(device), self._name(device)) // REPLICAS
                 events.simulated(f"{REPLICAS} GPUs, by splitting the one GPU")
-        names = [config.experimental.get_device_details(gpu).get("device_name", gpu.name) for gpu in gpus]
-        channel.send(Devices(tuple(names), os.cpu_count() or 1))
+            config.set_logical_device_configuration(device, [config.LogicalDeviceConfiguration(limit)] * REPLICAS)
+        self.report()
+
+    def report(self) -> None:
+        channel.send(Devices(tuple(map(self._name, self._visible("GPU"))), os.cpu_count() or 1))
 
     def _pretends(self) -> bool:
         """Whether this call is the script's own, on a machine with fewer GPUs than it is told of."""
-        wanted = REPLICAS if state.request.distributes else 1
-        pretends = len(self.gpus) < wanted and sites.here().direct
+        pretends = bool(self._numbers()) and sites.here().direct
         if pretends and not self.gpus:
             events.simulated("GPUs, by logical CPUs")
         return pretends
 
     def _numbers(self) -> range:
-        return range(len(self.gpus), REPLICAS if state.request.distributes else 1)
+        """Those of the made-up GPUs."""
+        return range(len(self.gpus), REPLICAS if self._wants_replicas else int(state.request.simulates_devices))
+
+    def _made_up(self, *, visible: bool) -> list[Any]:
+        gpus = [self._tf.config.PhysicalDevice(f"/physical_device:GPU:{n}", "GPU") for n in self._numbers()]
+        gpus = [gpu for gpu in gpus if not visible or self._shown is None or gpu in self._shown]
+        return gpus if gpus and self._pretends() else []
 
     def list_physical(self, call: patching.Call) -> Any:
-        found = call.proceed()
-        if call["device_type"] in ("GPU", None) and self._pretends():
-            return found + [self._tf.config.PhysicalDevice(f"/physical_device:GPU:{n}", "GPU") for n in self._numbers()]
-        return found
+        return call.proceed() + (self._made_up(visible=False) if call["device_type"] in ("GPU", None) else [])
+
+    def list_visible(self, call: patching.Call) -> Any:
+        return call.proceed() + (self._made_up(visible=True) if call["device_type"] in ("GPU", None) else [])
 
     def list_logical(self, call: patching.Call) -> Any:
         found, kind = call.proceed(), call["device_type"] or "GPU"
-        if kind in ("GPU", "TPU") and not self._logical(kind) and self._pretends():
-            numbers = self._numbers() if kind == "GPU" else range(REPLICAS if state.request.detects_tpu else 0)
-            return found + [self._tf.config.LogicalDevice(f"/device:{kind}:{n}", kind) for n in numbers]
-        return found
+        number = 0
+        if kind == "GPU" and not self._logical(kind):
+            number = len(self._made_up(visible=True))
+        elif kind == "TPU" and not self._logical(kind) and state.request.detects_tpu and self._pretends():
+            number = REPLICAS
+        return found + [self._tf.config.LogicalDevice(f"/device:{kind}:{n}", kind) for n in range(number)]
 
     def list_local(self, call: patching.Call) -> Any:
+        # Listing a GPU fixes its allocator's size for the whole process, which would leave nothing for its other half.
+        awaits_split = not self._divided and getattr(self._to_split(), "device_type", None) == "GPU"
+        if awaits_split:
+            call["session_config"] = self._tf.compat.v1.ConfigProto(device_count={"GPU": 0})
         found = call.proceed()
-        if self._pretends():
-            found += [type(found[0])(name=f"/device:GPU:{n}", device_type="GPU") for n in self._numbers()]
-        return found
+        numbers = range(REPLICAS) if awaits_split else self._numbers() if self._pretends() else ()
+        names = {device.name for device in found}
+        more = [type(found[0])(name=f"/device:GPU:{n}", device_type="GPU") for n in numbers]
+        return found + [device for device in more if device.name not in names]
 
     def claim_gpu(self, answer: object, call: patching.Call) -> Any:
-        return answer if self._pretends() else call.proceed()
+        return answer if self._made_up(visible=True) else call.proceed()
 
     def _is_made_up(self, device: Any) -> bool:
         return getattr(device, "device_type", None) == "GPU" and device not in self.gpus
 
-    def configure(self, answer: object, call: patching.Call) -> Any:
-        return answer if self._is_made_up(call["device"]) else call.proceed()
+    def configure(self, name: str, answer: object, call: patching.Call) -> Any:
+        if self._is_made_up(call["device"]):
+            return answer
+        if self._split is not None and call["device"] == self._split and name == "set_memory_growth":
+            # As for a GPU that is not split.
+            if call["enable"] != self._growth(self._split):
+                raise RuntimeError("Physical devices cannot be modified after being initialized")
+            return None
+        return call.proceed()
+
+    def measure_memory(self, call: patching.Call) -> Any:
+        found = _ACCELERATOR.search(call["device"]) if isinstance(call["device"], str) else None
+        if found is None or int(found[2] or 0) < len(self._logical("GPU")) or not self._pretends():
+            return call.proceed()
+        return {"get_memory_info": {"current": 0, "peak": 0}, "get_memory_usage": 0}.get(call.original.__name__)
 
     def set_visible(self, call: patching.Call) -> Any:
         given = call["devices"] if isinstance(call["devices"], list) else [call["devices"]]
+        if call["device_type"] in ("GPU", None):
+            self._shown = given
         call["devices"] = [device for device in given if not self._is_made_up(device)]
         return call.proceed() if call["devices"] or not given else None
 
     def replicas(self) -> list[str]:
-        return [device.name for device in self._logical("GPU") or self._logical("CPU")]
+        gpus, cpus = self._logical("GPU"), self._logical("CPU")
+        return [device.name for device in (gpus if len(gpus) >= min(len(cpus), REPLICAS) else cpus)]
 
     def _present(self, device: Any) -> Any:
         """The device that does the work of the one named."""
@@ -189,12 +227,34 @@ class _Machine:
         if call["devices"]:
             names = [getattr(device, "name", device) for device in map(self._present, call["devices"])]
             call["devices"] = list(dict.fromkeys(self._tf.DeviceSpec.from_string(name).to_string() for name in names))
-        elif not self.gpus:
+        elif len(self._logical("GPU")) < min(len(self._logical("CPU")), REPLICAS):
             events.simulated("GPUs, by logical CPUs")
-        if len(self.gpus) < REPLICAS:
+            if self._logical("GPU"):
+                call["devices"] = self.replicas()
+        if len(self._visible("GPU")) < REPLICAS:
             private.separate_collectives(call.receiver, next(self._strategies))
             if isinstance(call["cross_device_ops"], self._tf.distribute.NcclAllReduce):
                 events.simulated("NcclAllReduce, by the ReductionToOneDevice to which it hands sparse gradients")
                 call["cross_device_ops"] = self._tf.distribute.ReductionToOneDevice()
                 asked_for.keep(call["cross_device_ops"], "NcclAllReduce")
         return call.proceed()
+
+    def one_worker(self, call: patching.Call) -> Any:
+        if os.environ.pop("TF_CONFIG", None) or call["cluster_resolver"]:
+            events.simulated("a cluster, by this one worker")
+            call["cluster_resolver"] = None
+        if not self._divided:
+            self.divide()
+        if self._split is not None:
+            call["communication_options"] = self._ring()
+        return call.proceed()
+
+    def avoid_nccl(self, call: patching.Call) -> Any:
+        """NCCL refuses two ranks on one GPU. TensorFlow sees that only where no other GPU is installed."""
+        if self._split is not None:
+            call["options"] = self._ring()
+        return call.proceed()
+
+    def _ring(self) -> Any:
+        options = self._tf.distribute.experimental
+        return options.CommunicationOptions(implementation=options.CommunicationImplementation.RING)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import itertools
 import weakref
 from collections.abc import Iterator
@@ -75,8 +76,11 @@ class Notes(Generic[_Value]):
         """The first value given for a thing stays."""
         known = self.get(thing)
         if known is None:
-            self._notes[id(thing)] = (weakref.ref(thing), value)
+            self._notes[id(thing)] = (weakref.ref(thing, functools.partial(self._drop, id(thing))), value)
         return value if known is None else known
+
+    def _drop(self, key: int, _: object) -> None:
+        self._notes.pop(key, None)
 
     def clear(self) -> None:
         self._notes.clear()

@@ -40,20 +40,27 @@ def install() -> None:
 def compile_source(source: bytes, filename: str, path: str) -> CodeType:
     """`filename` is where the code can be read; `path` is the user's file that it stands for."""
     tree = ast.parse(source, filename)
-    imports = [node for node in ast.walk(tree) if isinstance(node, (ast.Import, ast.ImportFrom))]
+    try:
+        code: CodeType = compile(router(tree, path)(tree), filename, "exec", dont_inherit=True)
+    except (SyntaxError, RecursionError):
+        # Too deeply nested for the added blocks, or wrong in a way that the plain compile reports.
+        code = compile(source, filename, "exec", dont_inherit=True)
+    return code
+
+
+def router(whole: ast.Module, path: str) -> Callable[[ast.Module], ast.Module]:
+    """What instruments this file's tree, or that of one of its cells."""
+    nodes = list(ast.walk(whole))
+    imports = [node for node in nodes if isinstance(node, (ast.Import, ast.ImportFrom))]
     modules = {getattr(node, "module", None) or alias.name for node in imports for alias in node.names}
     packages = {name.partition(".")[0] for name in modules}
-    if b"Parallel" not in source:
+    if not any(getattr(node, "attr", getattr(node, "id", None)) == "Parallel" for node in nodes):
         packages.discard("joblib")  # Usually there only to save a scaler.
-    if _READ_BYTECODE.isdisjoint(packages):
-        aliases = {alias.asname for node in imports for alias in node.names if alias.name in CLOCK_NAMES}
-        try:
-            routed = ast.fix_missing_locations(_Router(path, {*CLOCK_NAMES, *filter(None, aliases)}).visit(tree))
-            code: CodeType = compile(routed, filename, "exec", dont_inherit=True)
-            return code
-        except (SyntaxError, RecursionError):
-            pass  # Too deeply nested for the added blocks, or wrong in a way that the plain compile reports.
-    return compile(source, filename, "exec", dont_inherit=True)
+    if not _READ_BYTECODE.isdisjoint(packages):
+        return lambda tree: tree
+    aliases = {alias.asname for node in imports for alias in node.names if alias.name in CLOCK_NAMES}
+    visitor = _Router(path, {*CLOCK_NAMES, *filter(None, aliases)})
+    return lambda tree: ast.fix_missing_locations(visitor.visit(tree))
 
 
 def _call(name: str, at: ast.AST, *args: ast.expr) -> ast.Call:

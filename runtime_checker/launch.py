@@ -10,26 +10,28 @@ import platform
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from . import (
     channel,
     comparing,
     crashes,
+    datasets,
     devices,
     events,
     importing,
     instrument,
     patching,
     probing,
+    scripts,
     sites,
     state,
     tpu,
     watch,
 )
-from .guard import kernel, python_io, tensorflow_io
+from .guard import kernel, libraries, python_io, tensorflow_io
 from .guard.overlay import Overlay
 from .profiling import plugin as profiling
 from .protocol.messages import CannotRun, Ended, Library, Message, Position, Ready, Stage
@@ -38,33 +40,25 @@ from .protocol.request import RunRequest
 
 
 def main(request_file: str) -> None:
-    request = decode(Path(request_file).read_bytes())
-    assert isinstance(request, RunRequest)
-    state.request, scratch = request, str(request.scratch)
-    sys.dont_write_bytecode = True
+    request = _read(request_file)
     # Before any thread starts: the kernel's restriction covers only later ones.
-    unguarded = kernel.deny_writes_outside(scratch) if request.kernel_guard else "it was switched off"
+    unguarded: str | None = "it was switched off"
+    if request.kernel_guard:
+        unguarded = kernel.deny_writes_outside(str(request.scratch), map(str, request.writable))
     kernel.adopt_orphans()
     channel.connect(_say_where)
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=lambda: setattr(state, "observing", False))
-    if request.script:
-        sys.path.insert(0, os.path.dirname(request.script))
+    scripts.set_path(request)
     if importlib.util.find_spec("tensorflow") is None:
         channel.end(CannotRun("has no TensorFlow; name the environment that does with --python"))
     channel.ask(Ready(unguarded))
 
-    overlay = Overlay(scratch)
-    python_io.install(overlay)
-    instrument.install()
-    actions = {
-        "h5py": lambda h5py: python_io.install_h5py(h5py, overlay),
-        "tensorflow": lambda tf: _prepare_tensorflow(tf, overlay, unguarded),
-        "keras": _prepare_keras,
-        "tf_keras": _prepare_keras,
-        "tensorflow_estimator": _prepare_estimator,
-    }
-    sys.meta_path.insert(0, importing.Finder(actions))
+    # Python's children find `startup/sitecustomize.py`, which calls `join`.
+    startup = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (startup, os.environ.get("PYTHONPATH"))))
+    os.environ["TFLINT_PERF_RUN"] = request_file
+    _install(request, unguarded)
     atexit.register(_end, Ended())  # Runs last, after the script's own threads and exit handlers.
     channel.send(Stage("running the script"))
     profiling.start(request)
@@ -72,23 +66,38 @@ def main(request_file: str) -> None:
         if request.probes:
             probing.run()
         else:
-            _run_script(request)
+            scripts.run(request)
     except BaseException as error:
         if not (isinstance(error, SystemExit) and error.code in (0, None)):
             _end(Ended(crashes.describe(error)))
 
 
-def _run_script(request: RunRequest) -> None:
-    assert request.script is not None
-    script = ModuleType("__main__")
-    script.__file__ = str(request.script)
-    if request.script.suffix.lower() == ".ipynb":
-        vars(script)["display"] = print  # Notebooks have it without an import.
-    sys.modules["__main__"] = script
-    sys.argv = [str(request.script), *request.args]
-    if request.comparable:
-        comparing.seed_python()
-    exec(importing.user_code(request.script), vars(script))
+def join(request_file: str) -> None:
+    """In a Python child of the run: the same files, devices and stand-ins, but nothing is observed or cut."""
+    state.observing = False
+    _install(_read(request_file), None)
+
+
+def _read(request_file: str) -> RunRequest:
+    request = decode(Path(request_file).read_bytes())
+    assert isinstance(request, RunRequest)
+    state.request = request
+    sys.dont_write_bytecode = True
+    return request
+
+
+def _install(request: RunRequest, unguarded: str | None) -> None:
+    overlay = Overlay(str(request.scratch), map(str, request.writable))
+    python_io.install(overlay)
+    instrument.install()
+    actions: dict[str, Callable[[Any], None]] = {
+        **libraries.hooks(overlay),
+        "tensorflow": lambda tf: _prepare_tensorflow(tf, overlay, unguarded),
+        "keras": _prepare_keras,
+        "tf_keras": _prepare_keras,
+        "tensorflow_estimator": _prepare_estimator,
+    }
+    importing.Finder(actions, overlay).install()
 
 
 def _prepare_tensorflow(tf: Any, overlay: Overlay, unguarded: str | None) -> None:
@@ -112,7 +121,12 @@ def _prepare_tensorflow(tf: Any, overlay: Overlay, unguarded: str | None) -> Non
 
 
 def _prepare_keras(keras: Any) -> None:
-    if "tensorflow" in sys.modules and keras.backend.backend() == "tensorflow":
+    datasets.install(keras)
+    if (backend := keras.backend.backend()) != "tensorflow":
+        # Not at the import: TensorFlow brings Keras in for scripts that never use it.
+        refusal = CannotRun(f"runs Keras on {backend}, which cannot be observed; set KERAS_BACKEND=tensorflow")
+        patching.watch(keras.layers.Layer, "__init__", lambda call: channel.end(refusal))
+    elif "tensorflow" in sys.modules:
         version = getattr(keras, "__version__", None) or importlib.metadata.version(keras.__name__)
         channel.send(Library("tf-keras" if keras.__name__ == "tf_keras" else "Keras", version))
         watch.install_keras(sys.modules["tensorflow"], keras)

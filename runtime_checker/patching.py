@@ -26,8 +26,8 @@ class Call:
         self._parameters = signature.parameters if signature else {}
 
     def _position(self, name: str) -> int | None:
-        if not self._parameters:
-            return 0  # A native function does not name its arguments, and only its first is ever asked for.
+        if not self._parameters:  # A native function does not name its arguments, and only its first is asked for.
+            return 0 if self.args else None
         for position, parameter in enumerate(self._parameters.values()):
             if position >= len(self.args) or parameter.kind is parameter.VAR_POSITIONAL:
                 break

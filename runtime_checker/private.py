@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ _NAMES = {
     "autograph_for": "autograph.operators:for_stmt",
     "context_start": "eager.context:Context.ensure_initialized",
     "concrete_call": "eager.polymorphic_function.concrete_function:ConcreteFunction._call_flat",
+    "collective_ops": "distribute.cross_device_ops:CollectiveAllReduce.__init__",
     "create_op": "framework.ops:Graph._create_op_internal",
     "iterator_next": "data.ops.iterator_ops:OwnedIterator.__next__",
     "old_profiler_start": "eager.profiler:start",
@@ -87,6 +89,13 @@ def file_system() -> Any:
 def estimator_api() -> Any:
     """`tf.compat.v1.estimator`, which cannot be asked for while its own lazy loader is at work."""
     return importlib.import_module("tensorflow_estimator.python.estimator.api._v1.estimator")
+
+
+def dataset_modules(keras: Any) -> list[Any]:
+    """The modules that hold the code of `keras.datasets`."""
+    prefixes = tuple(f"{keras.__name__}{inner}.datasets." for inner in (".src", ""))
+    keras.datasets  # noqa: B018  It may be loaded on first use.
+    return [module for name, module in list(sys.modules.items()) if name.startswith(prefixes)]
 
 
 def graph_mode_model(keras: Any) -> Any:

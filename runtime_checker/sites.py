@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
+import linecache
 import os
 import sys
 import sysconfig
-import tokenize
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,6 +23,13 @@ _DEEPEST = 12
 
 converted_lines: dict[tuple[str, int], tuple[str, int]] = {}
 """From a line that AutoGraph generated to the line that it came from."""
+_cells: dict[str, tuple[Path, int]] = {}
+
+
+def add_cell(filename: str, notebook: Path, offset: int) -> None:
+    """Line N of the code that IPython compiled under `filename` is line `offset + N` of the notebook's joined cells."""
+    _cells[filename] = notebook, offset
+    user_path.cache_clear()
 
 
 class Place(NamedTuple):
@@ -50,7 +57,9 @@ def place_of(frames: Iterable[tuple[FrameType, int]]) -> Place:
         if path is None:
             direct = direct and (bool(stack) or _is_transparent(filename))
         elif origin or frame.f_code.co_name != "<genexpr>":
-            stack.append(Lines(path, *_lines(origin[0], origin[1], True) if origin else _lines(filename, line, False)))
+            filename, line = origin or (filename, line)
+            offset = _cells[filename][1] if filename in _cells else 0
+            stack.append(Lines(path, *(offset + each for each in _lines(filename, line, bool(origin)))))
             if len(stack) == _DEEPEST:
                 break
     return Place(tuple(stack), direct and bool(stack))
@@ -58,13 +67,15 @@ def place_of(frames: Iterable[tuple[FrameType, int]]) -> Place:
 
 def user_line(filename: str, line: int) -> tuple[Path, int] | None:
     path = user_path(filename)
-    return None if path is None else (path, line)
+    return None if path is None else (path, line + _cells[filename][1] if filename in _cells else line)
 
 
 @functools.cache
 def user_path(filename: str) -> Path | None:
     """The user's file that code with this file name stands for, or None for a library's."""
     request = state.request
+    if filename in _cells:
+        return _cells[filename][0]
     for original, copy in request.copies.items():
         if filename == str(copy):
             return original
@@ -102,11 +113,10 @@ def _lines(filename: str, line: int, converted: bool) -> tuple[int, int]:
 @functools.cache
 def _statements(filename: str) -> list[ast.stmt]:
     try:
-        with tokenize.open(filename) as file:
-            nodes: Iterator[ast.AST] = ast.walk(ast.parse(file.read()))
-    except (OSError, SyntaxError, ValueError):
+        nodes: Iterator[ast.AST] = ast.walk(ast.parse("".join(linecache.getlines(filename))))
+    except (SyntaxError, ValueError):
         return []
     return [node for node in nodes if isinstance(node, ast.stmt)]
 
 
-state.on_reset(user_path.cache_clear, _lines.cache_clear, _statements.cache_clear)
+state.on_reset(_cells.clear, user_path.cache_clear, _lines.cache_clear, _statements.cache_clear)

@@ -47,7 +47,7 @@ def _disarm_resolver(tf: Any) -> None:
     resolver = tf.distribute.cluster_resolver.TPUClusterResolver
 
     def construct(self: Any, tpu: Any = None, *args: Any, **kwargs: Any) -> None:
-        if tpu is None and not state.request.detects_tpu:
+        if tpu is None and not (state.request.detects_tpu and state.request.simulates_devices):
             raise ValueError(_NO_TPU)  # What the real one says on a machine without a TPU.
         events.simulated("the TPU resolver, which contacted nothing")
         self.task_type, self.task_id = "worker", 0

@@ -7,10 +7,9 @@ import errno
 import os
 import re
 import stat
-from types import SimpleNamespace
+from collections.abc import Callable, Iterable
 
-real = SimpleNamespace(**vars(os))
-"""The `os` module as it was before `python_io` changed it."""
+from .moves import BINARY, Moves, real
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://(.*)", re.DOTALL)
 _URL_ROOT = os.path.join(os.sep, ".url")
@@ -36,19 +35,29 @@ def _error(number: int, path: str) -> OSError:
     return OSError(number, os.strerror(number), path)
 
 
+def _copy(source: str | None, target: str, mode: int) -> None:
+    with open(real.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | BINARY, stat.S_IMODE(mode)), "wb") as copy:
+        if source is not None:
+            with open(real.open(source, os.O_RDONLY | BINARY), "rb") as original:
+                while block := original.read(1 << 20):
+                    copy.write(block)
+
+
 class Overlay:
     """Paths go in as the script gave them, and come out as the real paths to act on."""
 
-    def __init__(self, scratch: str) -> None:
-        self._scratch = scratch + os.sep
+    def __init__(self, scratch: str, writable: Iterable[str] = ()) -> None:
+        """Beneath the `writable` paths, changes are real."""
+        self._passed = tuple(path.rstrip(os.sep) + os.sep for path in (scratch, *writable))
         self._top = os.path.join(scratch, "files")
-        self._deleted: set[str] = set()
-        real.mkdir(self._top)
+        self._moves = Moves(os.path.join(scratch, "moves"))
+        self._unsaved: dict[str, dict[int, Callable[[], None]]] = {}
+        self._make_folders(self._top)
 
     def to_read(self, path: str, *, follow: bool = True) -> str:
         if path.startswith(_NOT_FILES) or not path:
             return path
-        name = self._resolve(path, follow)
+        name = self._saved(self._resolve(path, follow))
         found = self._find(name)
         as_given = name == os.path.join(real.getcwd(), path) or scheme_of(path)
         return path if found == name and as_given else found
@@ -57,8 +66,10 @@ class Overlay:
         """Where to write instead. With `keep`, that file starts with the real one's contents."""
         if path.startswith(_NOT_FILES) or not path:
             return path
-        name = self._resolve(path, follow)
+        name = self._saved(self._resolve(path, follow))
         above = self._above(name)
+        if above == name:
+            return name
         below = self._mode_below(name)
         if below and not (stat.S_ISREG(below) or stat.S_ISDIR(below) or stat.S_ISLNK(below)):
             return path  # A device, pipe or socket.
@@ -69,6 +80,26 @@ class Overlay:
                 self._copy_up(name, below, keep)
         return above
 
+    def to_enter(self, path: str) -> str:
+        """For `chdir`. The real place of a renamed folder would give relative paths their old names."""
+        name = self._resolve(path, True)
+        return self.to_read(path) if self._moves.origin(name) == name else self.to_write(path)
+
+    def would_copy(self, path: str) -> int:
+        """How many bytes `to_write` would copy, to keep a file's contents."""
+        name = self._saved(self._resolve(path, True))
+        found = self._find(name)
+        return int(real.stat(found).st_size) if found != self._above(name) and stat.S_ISREG(_mode(found)) else 0
+
+    def before_next_use(self, path: str, key: int, save: Callable[[], None]) -> None:
+        """`save` writes changes that have so far been made only in memory."""
+        self._unsaved.setdefault(self._resolve(path, True), {})[key] = save
+
+    def _saved(self, name: str) -> str:
+        for save in self._unsaved.pop(name, {}).values():
+            save()
+        return name
+
     def to_write_under(self, path: str) -> str:
         """For a folder or prefix whose writer makes missing folders itself."""
         self.make_folders(os.path.dirname(path.rstrip("/")) or os.curdir)
@@ -78,8 +109,13 @@ class Overlay:
         """Where the script's own version of `path` is, whether or not it has made one."""
         return self._above(self._resolve(path, True))
 
+    def has_changes_in(self, folder: str) -> bool:
+        name = self._resolve(folder, True)
+        return self._above(name) != name and (bool(_mode(self._above(name))) or self._moves.origin(name) != name)
+
     def is_hidden(self, path: str) -> bool:
-        return self._is_deleted(self._resolve(path, True))
+        name = self._resolve(path, True)
+        return self._moves.origin(name) != name
 
     def exists(self, path: str) -> bool:
         return bool(_mode(self.to_read(path, follow=False)))
@@ -94,12 +130,16 @@ class Overlay:
             return None
         name = self._resolve(path, True)
         above = self._above(name)
+        origin = self._moves.origin(name)
         if above == name or not _mode(above):
             return None
-        names: list[str] = real.listdir(above)
-        if stat.S_ISDIR(self._mode_below(name)):
-            names += [entry for entry in real.listdir(name) if os.path.join(name, entry) not in self._deleted]
-        return list(dict.fromkeys(names))
+        names: list[str] = real.listdir(above) + self._moves.arrived_in(name)
+        if origin and stat.S_ISDIR(_mode(origin)):
+            names += real.listdir(origin)
+        return [entry for entry in dict.fromkeys(names) if self._is_there(os.path.join(name, entry))]
+
+    def _is_there(self, name: str) -> bool:
+        return self._moves.origin(name) == name or bool(_mode(self._find(name)))
 
     def make_folder(self, path: str, mode: int = 0o777) -> None:
         if self.exists(path):
@@ -126,16 +166,39 @@ class Overlay:
         self._hide(name)
 
     def rename(self, source: str, target: str) -> None:
-        old, new = self._resolve(source, False), self._resolve(target, False)
+        old, new = self._saved(self._resolve(source, False)), self._resolve(target, False)
         real.lstat(self._find(old))
         if old == new:
             return
-        if stat.S_ISDIR(_mode(self._find(new))) and stat.S_ISDIR(_mode(self._find(old))) and self._entries(target):
+        is_folder, replaced = stat.S_ISDIR(_mode(self._find(old))), _mode(self._find(new))
+        if not scheme_of(target) and not stat.S_ISDIR(_mode(self._find(os.path.dirname(new)))):
+            raise _error(errno.ENOENT, target)
+        if replaced and stat.S_ISDIR(replaced) != is_folder:
+            raise _error(errno.ENOTDIR if is_folder else errno.EISDIR, target)
+        if replaced and is_folder and self._entries(target):
             raise _error(errno.ENOTEMPTY, target)
-        self._copy_tree_up(old)
-        real.replace(self._above(old), self.to_write(target, keep=True, follow=False))
-        self._hide(old)
-        self._hide(new)
+        if self._above(new) == new:  # Nothing shows through there, so the files themselves must arrive.
+            self._copy_tree_up(old)
+        for name in (old, new):
+            self._make_folders(os.path.dirname(self._above(name)))  # Marks the folder as changed.
+        if _mode(self._above(old)):
+            self._move(self._above(old), self._above(new))
+        else:
+            self._erase(self._above(new))
+        if self._above(old) == old or self._above(new) == new:
+            self._hide(old)
+            self._hide(new)
+        else:
+            self._moves.record(old, new)
+
+    def _move(self, old: str, new: str) -> None:
+        try:
+            real.replace(old, new)
+        except OSError as error:
+            if error.errno != errno.EXDEV or not stat.S_ISREG(_mode(old)):
+                raise
+            _copy(old, new, _mode(old))  # A writable path may be on another disk than scratch.
+            real.unlink(old)
 
     def _entries(self, path: str) -> list[str]:
         names = self.names_in(path)
@@ -143,6 +206,7 @@ class Overlay:
 
     def _resolve(self, path: str, follow: bool) -> str:
         """The one absolute name of a path, with links followed as the script would see them."""
+        self._moves.catch_up()
         url = _URL.match(path)
         if url and url[1] != "file":
             return os.path.join(_URL_ROOT, url[1], os.path.normpath(os.sep + url[2]).lstrip(os.sep)).rstrip(os.sep)
@@ -163,31 +227,26 @@ class Overlay:
         return name
 
     def _above(self, name: str) -> str:
-        if (name + os.sep).startswith(self._scratch):
+        if (name + os.sep).startswith(self._passed):
             return name
         return self._top + os.path.splitdrive(name)[1].rstrip(os.sep)
 
     def _find(self, name: str) -> str:
         above = self._above(name)
-        mode = _mode(above)
-        if self._is_deleted(name) or (mode and not (stat.S_ISDIR(mode) and _mode(name))):
+        mode, origin = _mode(above), self._moves.origin(name)
+        if origin is None or (mode and not (stat.S_ISDIR(mode) and _mode(origin))):
             return above
-        return name
+        return origin
 
     def _mode_below(self, name: str) -> int:
-        return 0 if self._is_deleted(name) else _mode(name)
-
-    def _is_deleted(self, name: str) -> bool:
-        while self._deleted and name not in self._deleted:
-            name, last = os.path.split(name)
-            if not last:
-                return False
-        return bool(self._deleted)
+        origin = self._moves.origin(name)
+        return _mode(origin) if origin else 0
 
     def _hide(self, name: str) -> None:
-        if self._above(name) != name and (_mode(name) or name.startswith(_URL_ROOT)):
+        may_show = self._mode_below(name) or name.startswith(_URL_ROOT) or self._moves.has_within(name)
+        if self._above(name) != name and may_show:
             self._make_folders(os.path.dirname(self._above(name)))  # Marks the folder as changed.
-            self._deleted.add(name)
+            self._moves.record(name, None)
 
     def _make_folders(self, above: str) -> None:
         if not _mode(above):
@@ -196,17 +255,13 @@ class Overlay:
                 real.mkdir(above)
 
     def _copy_up(self, name: str, mode: int, keep: bool) -> None:
-        above = self._above(name)
+        above, origin = self._above(name), self._moves.origin(name)
         if stat.S_ISDIR(mode):
-            real.mkdir(above)
+            self._make_folders(above)
         elif stat.S_ISLNK(mode):
-            real.symlink(real.readlink(name), above)
+            real.symlink(real.readlink(origin), above)
         else:
-            with open(real.open(above, os.O_WRONLY | os.O_CREAT, stat.S_IMODE(mode)), "wb") as copy:
-                if keep:
-                    with open(real.open(name, os.O_RDONLY), "rb") as original:
-                        while block := original.read(1 << 20):
-                            copy.write(block)
+            _copy(origin if keep else None, above, mode)
 
     def _copy_tree_up(self, name: str) -> None:
         if stat.S_ISDIR(_mode(self.to_write(name, keep=True, follow=False))):

@@ -1,4 +1,4 @@
-"""Sends Python's own file operations, and those of h5py and sqlite3, through the overlay."""
+"""Sends Python's own file operations through the overlay."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import builtins
 import contextlib
 import errno
 import functools
+import genericpath
 import glob
 import io
 import os
@@ -14,14 +15,18 @@ import shutil
 import stat
 import sys
 from collections.abc import Callable, Iterator
+from types import BuiltinFunctionType
 from typing import Any
 
 from .. import patching
-from .overlay import Overlay, real
+from .moves import real
+from .overlay import Overlay
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_READERS = ("stat", "lstat", "access", "readlink", "chdir", "listxattr", "getxattr", "statvfs")
+_READERS = ("stat", "lstat", "access", "readlink", "listxattr", "getxattr", "statvfs")
 _CHANGERS = ("chmod", "chown", "lchown", "utime", "truncate", "setxattr", "removexattr", "mkfifo")
+_BY_DESCRIPTOR = {"fchmod": "chmod", "fchown": "chown"}
+_NATIVE_TESTS = ("exists", "lexists", "isdir", "isfile", "islink")
 _NEVER_FOLLOW = ("lstat", "readlink", "lchown")
 _real_open = io.open
 _real_rmtree = shutil.rmtree
@@ -122,7 +127,11 @@ class _Redirected:
 
     def on_one_path(self, name: str, path: Any, *args: Any, dir_fd: int | None = None, **kwargs: Any) -> Any:
         if isinstance(path, int):
-            return getattr(real, name)(path, *args, **kwargs)
+            # These need no right to write, so a descriptor for reading would change the real file.
+            known = self._path_of(path) if name in _CHANGERS and name != "truncate" else None
+            if known is None:
+                return getattr(real, name)(path, *args, **kwargs)
+            path = known
         follow = kwargs.get("follow_symlinks", name not in _NEVER_FOLLOW)
         with _blaming(path):
             if name in _READERS:
@@ -130,6 +139,20 @@ class _Redirected:
             else:
                 target = self._overlay.to_write(self._text(path, dir_fd), keep=True, follow=follow)
             return getattr(real, name)(os.fsencode(target) if isinstance(path, bytes) else target, *args, **kwargs)
+
+    def _path_of(self, handle: int) -> str | None:
+        """The script's name for an open file or folder, if that still has one."""
+        opened = real.fstat(handle)
+        for path in (self._opened.get(handle), self._overlay.as_seen(os.path.realpath(f"/proc/self/fd/{handle}"))):
+            for found in (path, self._overlay.to_read(path)) if path else ():
+                with contextlib.suppress(OSError):
+                    if os.path.samestat(opened, real.stat(found)):
+                        return path
+        return None
+
+    def chdir(self, path: Any) -> None:
+        with contextlib.nullcontext() if isinstance(path, int) else _blaming(path):
+            real.chdir(path if isinstance(path, int) else self._overlay.to_enter(self._text(path)))
 
     def open(self, path: Any, flags: int, mode: int = 0o777, *, dir_fd: int | None = None) -> int:
         text = self._text(path, dir_fd)
@@ -161,7 +184,8 @@ class _Redirected:
         if isinstance(path, int):
             return path
         target = self._overlay.to_read(self._text(path))
-        return path if os.path.exists(target) and real.access(path, os.F_OK) else target
+        is_same = real.access(target, os.F_OK) and real.access(path, os.F_OK)
+        return path if is_same and os.path.samestat(real.stat(target), real.stat(path)) else target
 
     def listdir(self, path: Any = os.curdir) -> Any:
         names = self._names(os.curdir if path is None else path)
@@ -213,7 +237,8 @@ class _Redirected:
 def install(overlay: Overlay) -> None:
     redirected = _Redirected(overlay)
     functions = {name: functools.partial(redirected.on_one_path, name) for name in _READERS + _CHANGERS}
-    own = "open getcwd listdir scandir mkdir unlink remove rmdir rename replace symlink link".split()  # noqa: SIM905
+    functions.update({name: functions[by_path] for name, by_path in _BY_DESCRIPTOR.items()})
+    own = "open chdir getcwd listdir scandir mkdir unlink remove rmdir rename replace symlink link".split()  # noqa: SIM905
     functions.update({name: getattr(redirected, name) for name in own})
     pairs: list[tuple[Any, Any]] = [
         (getattr(os, name), function) for name, function in functions.items() if hasattr(os, name)
@@ -232,34 +257,18 @@ def install(overlay: Overlay) -> None:
             if id(function) in stand_ins:
                 setattr(owner, name, stand_ins[id(function)])
     patching.replace(shutil, "rmtree", lambda call: redirected.rmtree(*call.args, **call.kwargs), aliases=False)
-    _install_sqlite(overlay)
+    _avoid_native_shortcuts()
+
+
+def _avoid_native_shortcuts() -> None:
+    """On Windows, newer Pythons copy files and test paths without going through `os`."""
+    winapi = getattr(shutil, "_winapi", None)
+    if hasattr(winapi, "CopyFile2"):
+        delattr(winapi, "CopyFile2")
+    for name in _NATIVE_TESTS:
+        if isinstance(getattr(os.path, name), BuiltinFunctionType) and hasattr(genericpath, name):
+            setattr(os.path, name, getattr(genericpath, name))
 
 
 def _must_see_real_files(module: str) -> bool:
     return module in ("posix", "nt", "_io") or module.startswith(("_frozen_importlib", "importlib._", __package__))
-
-
-def install_h5py(h5py: Any, overlay: Overlay) -> None:
-    def open_file(call: patching.Call) -> Any:
-        if isinstance(call["name"], (str, bytes, os.PathLike)):
-            path, mode = os.fsdecode(call["name"]), call["mode"] or "r"
-            call["name"] = overlay.to_read(path) if mode == "r" else overlay.to_write(path, keep=mode != "w")
-        return call.proceed()
-
-    patching.replace(h5py.File, "__init__", open_file)
-
-
-def _install_sqlite(overlay: Overlay) -> None:
-    try:
-        import sqlite3.dbapi2
-    except ImportError:
-        return
-
-    def connect(call: patching.Call) -> Any:
-        path = os.fsdecode(call.args[0] if call.args else call.kwargs.pop("database"))
-        if path != ":memory:" and not path.startswith("file:"):
-            path = overlay.to_write(path, keep=True)
-        return call.original(path, *call.args[1:], **call.kwargs)
-
-    for module in (sqlite3, sqlite3.dbapi2):
-        patching.replace(module, "connect", connect, aliases=False)

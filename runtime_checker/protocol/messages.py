@@ -61,6 +61,13 @@ class Simulated(Message):
 
 
 @dataclass
+class Skipped(Message):
+    """A notebook's command that was not run."""
+
+    command: str
+
+
+@dataclass
 class HookFailed(Message):
     """Observations of this class cannot be trusted to be complete."""
 

@@ -13,10 +13,26 @@ DEFAULT_TIMEOUT = 300.0
 
 
 @dataclass(frozen=True)
+class Cell(Record):
+    source: str
+    """As the user wrote it, magics and all."""
+    line: int
+    """Where it starts in the notebook's entry of `code`."""
+
+
+@dataclass(frozen=True)
 class RunRequest(Record):
     python: str = ""
     script: Path | None = None
     args: Sequence[str] = ()
+    module: str | None = None
+    """If given, `script` is this module's file, and is run as `python -m` would run it."""
+    path: Sequence[Path] = ()
+    """What starts `sys.path`. By default it is the script's folder."""
+    fallback_path: Sequence[Path] = ()
+    """What ends `sys.path`."""
+    cells: Sequence[Cell] = ()
+    """If given, and the environment has IPython, that runs these in place of the script's `code`."""
     code: Mapping[Path, str] = field(default_factory=dict)
     """Code to run in place of what these files hold: a notebook's joined cells, or a fixed form."""
     probes: Sequence[Path] = ()
@@ -34,7 +50,11 @@ class RunRequest(Record):
     """The program uses a strategy, so a lone GPU is worth splitting."""
     detects_tpu: bool = True
     """Whether a script that merely looks for a TPU finds the stand-in."""
+    simulates_devices: bool = True
+    """Without it nothing is split, and no GPU or TPU is made up. A TPU that is asked for by name is still simulated."""
     kernel_guard: bool = True
+    writable: Sequence[Path] = ()
+    """Files and folders, by their real paths, in which the script's changes are real."""
     scratch: Path | None = None
     """The run's own folder, which the session fills in. There is none inside the user's own process."""
     copies: Mapping[Path, Path] = field(default_factory=dict)

@@ -31,8 +31,14 @@ class Project:
         return source.name
 
     def write(self, code, name="train.py"):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_text(textwrap.dedent(code).lstrip())
         return name
+
+    def notebook(self, *sources, name="train.ipynb"):
+        blank = {"cell_type": "code", "metadata": {}, "outputs": [], "execution_count": None}
+        cells = [{**blank, "source": source} for source in sources]
+        return self.write(json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}), name)
 
     def start(self, *args, **environment):
         return subprocess.Popen(

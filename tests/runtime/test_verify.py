@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tflint_perf.confirming.report import describe_trouble
 from tflint_perf.confirming.session.run import Run
+from tflint_perf.confirming.trouble import describe_trouble
 
 pytestmark = pytest.mark.tensorflow
 
@@ -51,7 +51,7 @@ def verify(project, code, python, *args):
 
 def test_the_advice_names_no_option_that_fix_lacks():
     stuck = Run(5, "timed-out")
-    assert "--timeout" not in describe_trouble(stuck, str)
+    assert "--timeout" not in describe_trouble(stuck, str, adjustable=False)
     assert "--timeout" in describe_trouble(stuck, str, adjustable=True)
 
 

@@ -58,6 +58,10 @@ def request_for(subject: Subject, request: RunRequest) -> RunRequest:
     return dataclasses.replace(
         request,
         script=subject.script,
+        module=subject.entry.module,
+        path=subject.entry.path,
+        fallback_path=subject.entry.fallback_path,
+        cells=subject.cells(),
         code={**subject.notebook_code(), **request.code},
         distributes=subject.distributes,
         detects_tpu=judging.detects_tpu([finding.code for finding in subject.report.findings]),
@@ -67,14 +71,14 @@ def request_for(subject: Subject, request: RunRequest) -> RunRequest:
 def confirm(
     engine: Engine, config: Config, subject: Subject, request: RunRequest, progress: RunListener
 ) -> Confirmation:
-    findings = subject.report.findings
-    locations = [(finding.code, subject.location(finding)) for finding in findings]
+    locations = [(finding.code, subject.location(finding)) for finding in subject.report.findings]
     run = smoke_run(request_for(subject, request), judging.JudgingListener(locations, progress))
-    judged = [
-        Judged(finding, judging.judge(*location, run)) for finding, location in zip(findings, locations, strict=True)
-    ]
-    judged += _missed(engine, config, subject, run)
-    return Confirmation(subject, run, sorted(judged, key=lambda each: each.finding.order))
+    return Confirmation(subject, run, judge_all(engine, config, subject, run))
+
+
+def judge_all(engine: Engine, config: Config, subject: Subject, run: Run) -> list[Judged]:
+    judged = [Judged(each, judging.judge(each.code, subject.location(each), run)) for each in subject.report.findings]
+    return sorted([*judged, *_missed(engine, config, subject, run)], key=lambda each: each.finding.order)
 
 
 def _missed(engine: Engine, config: Config, subject: Subject, run: Run) -> Iterator[Judged]:

@@ -8,17 +8,15 @@ from collections.abc import Callable
 from typing import Any
 
 from tflint_perf.confirming.confirmation import Confirmation, Judged
-from tflint_perf.confirming.protocol import Cut, Lines
+from tflint_perf.confirming.protocol import Step
 from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.verdicts import count
 from tflint_perf.confirming.verify.verification import Outcome
 from tflint_perf.core.findings import Finding
+from tflint_perf.core.paths import display_path
 from tflint_perf.reporting import concise, text
 from tflint_perf.reporting.json_format import finding_to_json
 from tflint_perf.reporting.terminal import Style, printable
-
-_MESSAGE_LINES = 6
-_MISSING_DATA = ("FileNotFoundError", "NotFoundError")
 
 
 def describe_setting(run: Run) -> list[str]:
@@ -33,50 +31,6 @@ def describe_setting(run: Run) -> list[str]:
 
 def setting_to_json(run: Run) -> dict[str, Any]:
     return {"versions": run.versions, "gpus": run.gpus or [], "simulated": run.simulated}
-
-
-def describe_trouble(run: Run, name: Callable[[Lines], str], *, adjustable: bool = False) -> str | None:
-    """Why the script did not run to its end, with its own last lines.
-
-    `adjustable` says that the command has `--steps` and `--timeout`.
-    """
-    advice = None
-    if run.ending == "crashed" and run.crash is not None:
-        crash = run.crash
-        message = [line for line in crash.message.splitlines() if line.strip()][:_MESSAGE_LINES] or [""]
-        lines = [f"the script stopped{f' at {name(crash.stack[0])}' if crash.stack else ''}"]
-        lines += [f"  {crash.error}: {message[0]}".rstrip(": "), *(f"  {line}" for line in message[1:])]
-        lines += [f"  called from {name(site)}" for site in crash.stack[1:4]]
-        advice = _advice(run, name, adjustable)
-    elif run.ending == "timed-out":
-        where = f" at {name(run.stuck_at[0])}" if run.stuck_at else ""
-        lines = [f"the script was still running{where} after {run.seconds:.0f} s"]
-        opening = "Raise --timeout, or give" if adjustable else "Give"
-        advice = f"{opening} the script less data with arguments after `--`."
-    elif run.ending == "interrupted":
-        return "interrupted; these verdicts rest on what had been seen"
-    else:
-        return None
-    if run.output:
-        lines += ["Its last output:", *(f"  | {line}" for line in run.output)]
-    return "\n".join([*lines, advice] if advice else lines)
-
-
-def _advice(run: Run, name: Callable[[Lines], str], adjustable: bool) -> str | None:
-    assert run.crash is not None
-    error, message = run.crash.error, run.crash.message
-    if error == "ModuleNotFoundError":
-        return "Name the environment that the script runs in with --python."
-    if "Permission denied" in message and not run.unguarded:
-        return "The smoke run denies writes that it cannot send to its scratch folder."
-    if cuts := [cut for cut in run.of(Cut) if cut.stack]:
-        remedy = "; --steps lengthens it" if adjustable else ""
-        return f"The smoke run had cut {name(cuts[-1].stack[0])} short, which may be the cause{remedy}."
-    if error in _MISSING_DATA or "No such file" in message:
-        return "Run it from the folder that it expects, or name its data with arguments after `--`."
-    if error == "SystemExit":
-        return "Arguments after `--` go to the script."
-    return None
 
 
 def _verdict(judged: Judged, style: Style) -> tuple[str, Callable[[str], str]]:
@@ -114,24 +68,26 @@ def _summary(confirmation: Confirmation, style: Style) -> str:
     return style.bold(f"{counts} ({confirmation.run.seconds:.0f} s).")
 
 
-def render_json(confirmation: Confirmation) -> str:
-    run = confirmation.run
-    findings = [
-        {
-            **finding_to_json(judged.finding),
-            "verdict": judged.verdict.outcome,
-            "evidence": judged.verdict.evidence,
-            "predicted": judged.predicted,
-        }
-        for judged in confirmation.findings
-    ]
-    facts = {
+def judged_to_json(judged: Judged) -> dict[str, Any]:
+    verdict = {"verdict": judged.verdict.outcome, "evidence": judged.verdict.evidence, "predicted": judged.predicted}
+    return {**finding_to_json(judged.finding), **verdict}
+
+
+def run_to_json(run: Run) -> dict[str, Any]:
+    return {
         **setting_to_json(run),
         "ending": "stopped" if run.ending == "endless" else run.ending,
         "error": run.crash and run.crash.headline,
         "kernel_guard": run.unguarded is None,
+        "steps": len(run.of(Step)),
+        "skipped": run.skipped,
+        "denied": list(map(display_path, run.denied)),
     }
-    return json.dumps({"findings": findings, "run": facts}, indent=2) + "\n"
+
+
+def render_json(confirmation: Confirmation) -> str:
+    findings = list(map(judged_to_json, confirmation.findings))
+    return json.dumps({"findings": findings, "run": run_to_json(confirmation.run)}, indent=2) + "\n"
 
 
 def render_outcome(finding: Finding, outcome: Outcome, style: Style) -> str:

@@ -47,7 +47,7 @@ class Progress(RunListener):
             self.clear()
             print(
                 f"{Style.for_stream(self._stream).yellow('warning:')} the kernel will not guard your files: {reason}.\n"
-                "  Writes by Python, Keras and TensorFlow still go to a scratch folder, but those of child processes\n"
+                "  Writes by Python, Keras and TensorFlow still go to a scratch folder, but those of shell commands\n"
                 "  and other native libraries are real. Press Ctrl-C to stop.",
                 file=self._stream,
                 flush=True,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from tflint_perf.confirming.protocol import (
@@ -17,6 +18,7 @@ from tflint_perf.confirming.protocol import (
     Message,
     Observation,
     Simulated,
+    Skipped,
     Step,
 )
 
@@ -53,6 +55,10 @@ class Run:
     """None until TensorFlow has set up its devices."""
     cpus: int = 0
     simulated: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """A notebook's commands that were not run."""
+    denied: list[Path] = field(default_factory=list)
+    """Where the kernel's guard stopped a write, as far as the script's output tells."""
     unguarded: str | None = None
     """Why the kernel does not guard writes, if it does not."""
     output: list[str] = field(default_factory=list)
@@ -69,6 +75,8 @@ class Run:
                 self.gpus, self.cpus = list(message.gpus), message.cpus
             case Simulated():
                 self.simulated.append(message.what)
+            case Skipped():
+                self.skipped += [message.command] if message.command not in self.skipped else []
             case HookFailed():
                 self._failed_hooks[message.observation] = message.reason
             case _:

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 import os
 import re
-import shutil
 import signal
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from tflint_perf.confirming.protocol import (
@@ -27,6 +23,7 @@ from tflint_perf.confirming.protocol import (
     RunRequest,
     encode,
 )
+from tflint_perf.confirming.session import output, signals
 from tflint_perf.confirming.session.listener import RunListener
 from tflint_perf.confirming.session.process import CheckerProcess, Exited
 from tflint_perf.confirming.session.run import Run
@@ -35,32 +32,50 @@ from tflint_perf.core.errors import TflintPerfError
 _TICK = 0.2
 _LINGER = 5.0
 """Seconds to wait for the current step to end, once nothing is left to see."""
-_OUTPUT_LINES = 12
-_CHATTER = re.compile(
-    r"[IW]\d{4} \d\d:|\d{4}-\d\d-\d\d [\d:.]+: [IW] |WARNING: All log messages before|To enable the following instr"
-    r"|.*failed call to cuInit|=== Source Location Trace|external/\S+:\d+$"
-)
-_ESCAPE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|\x08+")
+_LONGEST_TEMPORARY = 68
+"""Bytes. multiprocessing adds 32 for a socket, whose whole path may have about 100."""
 
 
 def smoke_run(request: RunRequest, listener: RunListener) -> Run:
     """A crash, a time-out and Ctrl-C are endings of the run. Only a run that cannot start raises."""
     run = Run(request.steps)
-    with _scratch_folder() as scratch, _terminate_as_interrupt():
-        log = scratch / "output.log"
-        process = CheckerProcess(request.python, _write_request(request, scratch), log, _environment(request, scratch))
-        conversation = _Conversation(request, run, listener, process)
+    with signals.as_interrupts():
+        cleanup = contextlib.ExitStack()
         try:
+            with signals.postponed():  # Nothing may exist that `cleanup` does not know.
+                conversation = _start(request, run, listener, cleanup)
             conversation.follow()
         except KeyboardInterrupt:
             run.ending = "interrupted"
         finally:
-            process.kill()
-        run.output = _last_lines(log)
-    if not conversation.started and run.ending == "crashed":
+            try:
+                with signals.postponed():
+                    cleanup.close()
+            except KeyboardInterrupt:
+                run.ending = "interrupted"
+    if run.ending == "crashed" and not conversation.started:
         said = "".join(f"\n  {line}" for line in run.output)
         raise TflintPerfError(f"{request.python} could not start the smoke run{said or ': is it Python?'}")
     return run
+
+
+def _start(request: RunRequest, run: Run, listener: RunListener, cleanup: contextlib.ExitStack) -> _Conversation:
+    scratch = Path(cleanup.enter_context(_folder())).resolve()
+    log = scratch / "output.log"
+    environment = _environment(request, _temporary_folder(scratch, cleanup))
+    process = CheckerProcess(request.python, _write_request(request, scratch), log, environment)
+    cleanup.callback(_read_output, request, run, log)
+    cleanup.callback(process.kill)
+    return _Conversation(request, run, listener, process)
+
+
+def _read_output(request: RunRequest, run: Run, log: Path) -> None:
+    lines = output.read_lines(log)
+    run.output = output.last_lines(lines)
+    if run.unguarded is None:
+        is_notebook = request.script and request.script.suffix.lower() == ".ipynb"
+        folder = request.script.parent if request.script and is_notebook else Path.cwd()
+        run.denied = output.denied_paths([*lines, *(run.crash.message.splitlines() if run.crash else ())], folder)
 
 
 class _Conversation:
@@ -153,39 +168,23 @@ def _write_request(request: RunRequest, scratch: Path) -> Path:
     return file
 
 
-def _environment(request: RunRequest, scratch: Path) -> dict[str, str]:
+def _folder(parent: str | None = None) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="tflint-perf-", dir=parent, ignore_cleanup_errors=True)
+
+
+def _temporary_folder(scratch: Path, cleanup: contextlib.ExitStack) -> Path:
+    """The script's TMPDIR, under a name short enough for sockets."""
     temporary = scratch / "tmp"
     temporary.mkdir()
+    if os.name == "posix" and len(os.fsencode(temporary)) > _LONGEST_TEMPORARY:
+        with contextlib.suppress(OSError):
+            link = Path(cleanup.enter_context(_folder("/tmp")), "tmp")
+            link.symlink_to(temporary)
+            return link
+    return temporary
+
+
+def _environment(request: RunRequest, temporary: Path) -> dict[str, str]:
     environment = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
     environment["MPLBACKEND"] = "agg"  # `plt.show()` would wait for a window to be closed.
     return {**environment, "PYTHONHASHSEED": "0"} if request.comparable else environment
-
-
-@contextlib.contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    scratch = Path(tempfile.mkdtemp(prefix="tflint-perf-")).resolve()
-    try:
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-
-
-def _last_lines(log: Path) -> list[str]:
-    with log.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - 2**16))
-        text = _ESCAPE.sub("", file.read().decode(errors="replace"))
-    lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
-    kept = (line[:300] for line in lines if line.strip() and not _CHATTER.match(line))
-    return [line for line, _ in itertools.groupby(kept)][-_OUTPUT_LINES:]

@@ -6,7 +6,8 @@ import ast
 import os
 from pathlib import Path
 
-from tflint_perf.confirming.protocol import Lines
+from tflint_perf.confirming.protocol import Cell, Lines
+from tflint_perf.confirming.session.entry import Entry, script_entry
 from tflint_perf.confirming.session.run import FindingLocation
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.findings import Finding
@@ -19,15 +20,18 @@ from tflint_perf.source.document import Document, UnreadableSource
 class Subject:
     """The script, the project files that it reaches, and their findings, as the engine had them when this was made."""
 
-    def __init__(self, engine: Engine, script: Path) -> None:
-        self.script = script = Path(os.path.abspath(script))
-        if not script.is_file():
+    def __init__(self, engine: Engine, program: Path | Entry, *, is_buffer: bool = False) -> None:
+        """`is_buffer` says that the script is only a buffer of the engine's, as a live notebook is."""
+        self.script = script = Path(os.path.abspath(program if isinstance(program, Path) else program.script))
+        if not script.is_file() and not is_buffer:
             raise TflintPerfError(f"{display_path(script)}: {'not a file' if script.exists() else 'no such file'}")
         try:
-            if reason := engine.document(script).skip_reason:
-                raise TflintPerfError(f"{display_path(script)}: cannot be run: {reason}")
+            self._main = engine.document(script)
         except UnreadableSource as error:
             raise TflintPerfError(f"{display_path(script)}: cannot be run: {error}") from None
+        if reason := self._main.skip_reason:
+            raise TflintPerfError(f"{display_path(script)}: cannot be run: {reason}")
+        self.entry = script_entry(script, self._main.code) if isinstance(program, Path) else program
         self.files = sorted({script, *engine.reached_files(script)})
         self.report = engine.check(self.files)
         document = documents_of(engine)
@@ -39,7 +43,15 @@ class Subject:
         return any(word in doc.code for doc in self.documents.values() for word in ("Strategy", "distribut"))
 
     def notebook_code(self) -> dict[Path, str]:
-        return {path: doc.code for path, doc in self.documents.items() if doc.path.suffix.lower() == ".ipynb"}
+        return {path: doc.code for path, doc in self.documents.items() if doc.needs_ipython}
+
+    def cells(self) -> list[Cell]:
+        """What IPython is to run, if the script needs it. An exported notebook is one cell."""
+        main = self._main
+        numbers = dict.fromkeys(main.locate(line)[0] for line in range(1, len(main.line_starts))) if main.code else {}
+        cells = [Cell("\n".join(main.lines(number)), main.code_line(number, 1)) for number in numbers]
+        has_lost_its_cells = None in numbers and any(magic.startswith("%%") for magic in main.magics)
+        return cells if main.needs_ipython and not has_lost_its_cells else []
 
     def site(self, path: Path, cell: int | None, line: int, last_line: int) -> Lines:
         document = self.documents.get(path.resolve())

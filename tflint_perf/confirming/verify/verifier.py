@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 
-from tflint_perf.confirming import report
 from tflint_perf.confirming.protocol import Step
 from tflint_perf.confirming.session.progress import Progress
 from tflint_perf.confirming.session.subject import Subject
+from tflint_perf.confirming.trouble import describe_trouble
 from tflint_perf.confirming.verify import verification
 from tflint_perf.confirming.verify.revisions import Revision
 from tflint_perf.confirming.verify.verification import Outcome
@@ -60,7 +60,7 @@ class Verifier:
         if culprit is not None:
             return [culprit, *(each for each, _ in reachable if each.code == culprit.code and each is not culprit)]
         if run.ending == "timed-out" or (run.crash and not run.of(Step)):
-            trouble = report.describe_trouble(run, self._current.subject.name)
+            trouble = describe_trouble(run, self._current.subject.name)
             raise TflintPerfError(f"nothing was fixed, because {trouble}")
         return pending[:1]
 

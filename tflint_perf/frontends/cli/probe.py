@@ -13,6 +13,7 @@ from tflint_perf.confirming.protocol import DEFAULT_TIMEOUT, RunRequest
 from tflint_perf.confirming.session.process import find_python
 from tflint_perf.confirming.session.progress import Progress
 from tflint_perf.confirming.session.run import Run
+from tflint_perf.confirming.trouble import describe_trouble
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.core.paths import display_place
 from tflint_perf.frontends.cli import options
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         _print_text(results, outcome, Style.for_stream(sys.stdout))
     if outcome.ending == "interrupted":
         return INTERRUPTED
-    if trouble := report.describe_trouble(outcome, lambda site: display_place(site.path, None, site.line)):
+    if trouble := describe_trouble(outcome, lambda site: display_place(site.path, None, site.line)):
         print_error(trouble)
         return FAILED
     return 0

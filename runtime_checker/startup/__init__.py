@@ -1,0 +1,1 @@
+"""Only a folder for PYTHONPATH. This file makes it part of the installed package."""
