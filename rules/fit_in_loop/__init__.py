@@ -164,4 +164,5 @@ def _message(fit: Fit, shape: Shape, scope: Scope | None) -> str:
     return f"{problem} Use `train_on_batch` for each batch, or feed one `tf.data.Dataset` to a single call."
 
 
-RULE = Rule("TFP001", "fit-in-loop", check, [Trigger(InLoop(Fit))])
+# Keras's own keywords give a model away in a file that only receives one.
+RULE = Rule("TFP001", "fit-in-loop", check, [Trigger(InLoop(Fit), Kind.MODEL)], needs_tensorflow=False)

@@ -1,11 +1,14 @@
 import multiprocessing
 import os
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fixture_programs import all_programs, check, places, write_project
 
-from tflint_perf.engine import workers
+from tflint_perf.engine import Engine, workers
+from tflint_perf.project.discovery import find_files
+from tflint_perf.settings import Config, Options
 
 MODEL = """\
 import tensorflow as tf
@@ -39,10 +42,8 @@ def project(tmp_path, cache):
 
 @pytest.fixture
 def analysed(monkeypatch):
-    names, analyse = [], workers.Analyser.analyse
-    monkeypatch.setattr(
-        workers.Analyser, "analyse", lambda self, root, plan: names.append(root.name) or analyse(self, root, plan)
-    )
+    names, analyse = [], workers.analyse
+    monkeypatch.setattr(workers, "analyse", lambda *task: names.append(task[1].name) or analyse(*task))
     return names
 
 
@@ -89,6 +90,78 @@ def test_editing_a_file_that_the_analysis_did_not_read_keeps_the_result(project,
     (project / "util.py").write_text("x = 2\n")
     assert cached(project) == TABLE
     assert analysed == []
+
+
+SHARED = """\
+import tensorflow as tf
+
+def rounds():
+    return 3
+
+def unrelated():
+    return 1
+
+def build():
+    return tf.keras.Sequential()
+"""
+STAGES = "import shared\nnet = shared.build()\nfor _ in range(shared.rounds()):\n    net.fit(x)\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("shared.py", "def added(x):\n    return x\n" + SHARED),
+        ("shared.py", SHARED.replace("return 1", "return 2")),
+        ("new.py", "import shared\n"),
+    ],
+    ids=["function added", "unrelated function edited", "file added"],
+)
+def test_a_result_outlives_changes_to_what_it_did_not_use(project, analysed, name, text):
+    write_project(project, {"shared.py": SHARED, "stages.py": STAGES})
+    cached(project)
+    analysed.clear()
+    write_project(project, {name: text})
+    assert cached(project) == TABLE
+    assert analysed == []
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"shared.py": SHARED}, {"shared.py": SHARED.replace("return 3", "return 300")}),
+        ({"shared.py": SHARED}, {"shared.py": SHARED + "def rounds():\n    return 300\n"}),
+        ({"shared.py": SHARED}, {"shared.py": SHARED + "rounds = lambda: 300\n"}),
+        ({"shared.py": SHARED}, {"shared/__init__.py": SHARED.replace("return 3", "return 300")}),
+        (
+            {"shared.py": "from base import *\n", "base.py": SHARED},
+            {"shared.py": "from base import *\ndef rounds():\n    return 300\n"},
+        ),
+    ],
+    ids=["body", "redefined", "rebound", "shadowed by a package", "shadows a star import"],
+)
+def test_a_result_ends_with_any_change_to_what_it_used(project, before, after):
+    write_project(project, {"stages.py": STAGES, **before})
+    assert cached(project) == TABLE
+    write_project(project, after)
+    assert cached(project) == TABLE | {("stages.py", 4, "fit-in-loop")}
+
+
+def test_a_finding_moves_with_its_line(project):
+    cached(project)
+    write_project(project, {"model.py": "def added():\n    pass\n" + MODEL})
+    assert cached(project) == {("model.py", 6, "sparse-allreduce")}
+
+
+def test_a_file_that_does_not_matter_is_not_kept_in_memory(project):
+    write_project(project, {"data.py": f"BLOB = '{'A' * 3_000_000}'\n"})
+    engine = Engine(config := Config(Options()))
+    engine.check([project / "train.py"])  # Imports whatever the analysis needs.
+    tracemalloc.start()
+    engine = Engine(config)
+    engine.check(find_files([project], config))
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 2_000_000
 
 
 @pytest.mark.parametrize(

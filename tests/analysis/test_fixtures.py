@@ -4,7 +4,6 @@ import pytest
 import transformations
 from fixture_programs import all_programs, check, expectations, places
 
-from tflint_perf.project import gate, vocabulary
 from tflint_perf.rule_api.rule import all_rules
 
 every_program = pytest.mark.parametrize("program", all_programs(), ids=str)
@@ -25,16 +24,9 @@ def test_a_file_alone_has_the_findings_that_it_has_in_its_project(program, tmp_p
 
 
 @every_program
-def test_leaving_out_cold_calls_changes_nothing(program, tmp_path, monkeypatch):
-    monkeypatch.setattr(gate, "LARGE_PROGRAM", 0)
-    assert places(check(program.lay_out(tmp_path), program.options), tmp_path) == program.expected
-
-
-@every_program
-def test_opening_the_gate_changes_nothing(program, tmp_path, monkeypatch):
-    monkeypatch.setattr(vocabulary.Vocabulary, "triggered", lambda self, words, text: self.rules)
-    monkeypatch.setattr(vocabulary.Vocabulary, "satisfied", lambda self, mask: self.rules)
-    assert places(check(program.lay_out(tmp_path), program.options), tmp_path) == program.expected
+def test_pruning_changes_nothing(program, tmp_path):
+    root = program.lay_out(tmp_path)
+    assert check(root, program.options) == check(root, program.options, prune=False)
 
 
 @every_program

@@ -2,8 +2,7 @@ import pytest
 from processes import flake8_findings, pylint_findings, run_module
 from sample_projects import CLEAN, FIT_LOOP, MODEL, SERIAL_MAP, TRAIN_MIRRORED, write
 
-from tflint_perf.engine import Engine
-from tflint_perf.engine.workers import Analyser
+from tflint_perf.engine import Engine, workers
 from tflint_perf.frontends.hosted import HostedRun
 
 
@@ -73,7 +72,7 @@ def test_an_internal_error_becomes_a_finding(project, monkeypatch):
 def test_a_second_run_takes_its_results_from_the_cache(project, findings, monkeypatch):
     write(project, {"model.py": MODEL, "train.py": TRAIN_MIRRORED})
     assert len(findings("model.py")) == 1
-    monkeypatch.setattr(Analyser, "analyse", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(workers, "analyse", lambda *arguments: 1 / 0)
     assert [finding.code for finding in HostedRun((), (), host_reads_noqa=True).check("model.py", MODEL)] == ["TFP004"]
 
 

@@ -9,19 +9,6 @@ TENSORFLOW_PACKAGES = frozenset(
     {"tensorflow", "tensorflow_core", "tensorflow_estimator", "tensorflow_addons", "keras", "tf_keras", "keras_core"}
 )
 
-NOTABLE_WORDS = (
-    *("TPUEstimator", "TPUConfig", "Session", "session_run", "Graph", "reset_default_graph", "clear_session"),
-    *("disable_eager_execution", "disable_v2_behavior", "add_argument", ".repeat()"),
-)
-"""Triggers, as in `rule.Words`, for code that makes or changes something that a rule may ask about."""
-KERAS_WORDS = (
-    *("Model", "Sequential", "load_model", "clone_model", "model_from_json", "applications", ".compile"),
-    *("MirroredStrategy", "MultiWorkerMirroredStrategy", "TPUStrategy", "OneDeviceStrategy", "get_strategy", ".scope("),
-    *("NcclAllReduce", "HierarchicalCopyAllReduce", "optimizers", "GradientTape", "tf.function", "TensorBoard"),
-    *("create_file_writer", "record_if", "from_pretrained"),
-)
-"""The same, for the rules about Keras objects, strategies and traced functions."""
-
 _RESPELLINGS = tuple(
     (re.compile(rf"(?:{pattern})(?=\.|$)"), replacement)
     for pattern, replacement in (

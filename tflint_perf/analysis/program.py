@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from tflint_perf.analysis.domain.context import Loop, Site
 from tflint_perf.analysis.domain.events import Created, EagerModeSet, Event, ModelUse, WeightsLoaded
@@ -16,10 +16,27 @@ from tflint_perf.core.target import Target
 _E = TypeVar("_E", bound=Event)
 
 
+class Files(Protocol):
+    """What a rule may ask about the project. The cache knows that a result depends on each answer."""
+
+    entry_module: Path
+
+    def target(self, path: Path) -> Target: ...
+
+    def code_of(self, path: Path) -> str | None: ...
+
+    def resolve(self, importer: Path, name: str, level: int) -> Path | None: ...
+
+
 class Program:
-    def __init__(self, events: Sequence[Event], target_of: Callable[[Path], Target]) -> None:
+    def __init__(self, events: Sequence[Event], files: Files) -> None:
         self.events = events
-        self._target_of = target_of
+        self.root = files.entry_module
+        self.code_of = files.code_of
+        """A project file's code. None if it cannot be read, or is a folder."""
+        self.resolve_module = files.resolve
+        self._target_of = files.target
+        self._rebinding_loops: dict[tuple[type, Site], set[Loop]] = {}
         self._by_place: dict[type, dict[Site, list[Event]]] = {}
         self._by_type: dict[type, list[Event]] = {}
 
@@ -39,12 +56,15 @@ class Program:
 
     def invariant_loops(self, use: ModelUse) -> list[Loop]:
         """The loops, outermost first, that come back to `use` with the same model each time."""
-        others = self.at_same_place(use)
-        return [
-            loop
-            for loop in use.context.repeating_loops()
-            if all(loop.is_invariant(other.model, other.context) for other in others if loop in other.context.loops)
-        ]
+        place = (type(use), use.site)
+        if place not in self._rebinding_loops:
+            self._rebinding_loops[place] = {
+                loop
+                for other in self.at_same_place(use)
+                for loop in other.context.loops
+                if not loop.is_invariant(other.model, other.context)
+            }
+        return [loop for loop in use.context.repeating_loops() if loop not in self._rebinding_loops[place]]
 
     def loads_before(self, use: ModelUse) -> list[WeightsLoaded]:
         loads = (load for load in self.of(WeightsLoaded) if load.model is use.model)

@@ -1,4 +1,4 @@
-"""Stored results: one JSON file for each project and set of rules. It is only ever read as data.
+"""Stored indexes and results: one SQLite file for each project, which any number of processes can share.
 
 A file that is damaged, unreadable or from other code counts as empty, and one that cannot be written is done without.
 """
@@ -7,40 +7,21 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
-import json
 import os
+import sqlite3
 import sys
 import time
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from tflint_perf.core.findings import Edit, Finding, Fix, TrailStep
 from tflint_perf.core.version import VERSION
-from tflint_perf.engine.results import Candidate, RootResult
+from tflint_perf.index.records import digest
 
 FOLDER_VARIABLE = "TFLINT_PERF_CACHE_DIR"
 _UNUSED_SECONDS = 30 * 24 * 3600
-_path = functools.lru_cache(maxsize=4096)(Path)
-"""Results name the same few files again and again, and a `Path` is slow to make."""
-
-
-class Entry(NamedTuple):
-    """What is known about one root."""
-
-    whole_digest: str
-    """Of the whole project. Each digest is slower to check than the last, and unchanged more often."""
-    imports_digest: str
-    """Of all that the root imports."""
-    inputs_digest: str
-    """Of the gate's verdict and the files that the analysis read."""
-    result: RootResult
-
-
-def digest(parts: Iterable[object]) -> str:
-    text = "\n".join(map(str, parts))
-    return hashlib.sha1(text.encode("utf-8", "surrogatepass"), usedforsecurity=False).hexdigest()[:20]
+_BUSY_SECONDS = 5
+_CHECKED = ("analysis", "core", "engine", "index", "project", "rewriting", "rule_api", "settings", "source")
 
 
 @functools.cache
@@ -49,8 +30,9 @@ def _tool_digest() -> str:
     import importlib.util
 
     stamps: list[object] = [VERSION, sys.version]
-    for package in ("tflint_perf", "tflint_perf.rules"):
-        for folder, subfolders, names in os.walk(sys.modules[package].__path__[0]):
+    package = sys.modules["tflint_perf"].__path__[0]
+    for top in (*(os.path.join(package, name) for name in _CHECKED), sys.modules["tflint_perf.rules"].__path__[0]):
+        for folder, subfolders, names in os.walk(top):
             subfolders[:] = sorted(name for name in subfolders if name != "__pycache__")
             stamps += [
                 os.stat(os.path.join(folder, name)).st_mtime_ns for name in sorted(names) if name.endswith(".py")
@@ -67,61 +49,77 @@ def _folder() -> Path:
     return platformdirs.user_cache_path("tflint-perf", appauthor=False)
 
 
-class CacheFile:
-    def __init__(self, root: Path, codes: Iterable[str]) -> None:
-        self._path = _folder() / f"{digest([root, *codes])}.json"
+class Cache:
+    """Texts by section and key. Without a `root`, it keeps them in memory only."""
 
-    def load(self) -> tuple[dict[str, Any], dict[Path, Entry]]:
-        """Each file's scan by content digest, and each root's entry."""
-        try:
-            check, _, text = self._path.read_text(encoding="ascii").partition("\n")
-            if check != digest([_tool_digest(), text]):
-                return {}, {}
-            scans, roots = json.loads(text)
-            return dict(scans), {_path(root): Entry(a, b, c, _result_from(data)) for root, a, b, c, data in roots}
-        except (OSError, ValueError, TypeError, RecursionError):
-            return {}, {}
+    def __init__(self, root: Path | None) -> None:
+        self._path = root and _folder() / f"{digest([root, _tool_digest()])}.sqlite"
+        self._sections: dict[str, dict[str, str]] = {}
+        self._unsaved: dict[tuple[str, str], str] = {}
 
-    def save(self, scans: dict[str, Any], entries: dict[Path, Entry]) -> None:
-        import dataclasses
+    def section(self, name: str) -> dict[str, str]:
+        if name not in self._sections:
+            self._sections[name] = self._select("section = ?", name)
+        return self._sections[name]
 
-        def plain(value: Any) -> object:
-            return (
-                str(value) if isinstance(value, Path) else [getattr(value, f.name) for f in dataclasses.fields(value)]
-            )
+    def get(self, section: str, key: str) -> str | None:
+        return self.section(section).get(key)
 
-        text = json.dumps([scans, [[root, *entry] for root, entry in entries.items()]], default=plain)
-        # Renaming is atomic, so concurrent runs leave one whole file or the other.
-        draft = self._path.with_suffix(f".{os.getpid()}.{time.monotonic_ns()}.json")
+    def get_afresh(self, section: str, key: str) -> str | None:
+        """What another process may have stored since the section was read."""
+        return self._select("section = ? AND key = ?", section, _storable(key)).get(key)
+
+    def put(self, section: str, key: str, text: str) -> None:
+        if self.get(section, key) != text:
+            self._sections[section][key] = self._unsaved[section, key] = text
+
+    def save(self) -> None:
+        unsaved, self._unsaved = self._unsaved, {}
+        if not (self._path and unsaved):
+            return
         with contextlib.suppress(OSError):
-            try:
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_text(f"{digest([_tool_digest(), text])}\n{text}", encoding="ascii")
-                draft.replace(self._path)
-            finally:
-                draft.unlink(missing_ok=True)
-            self._drop_unused()
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._path.exists():
+                _drop_unused(self._path.parent)
+        rows = [(section, _storable(key), text, _checksum(key, text)) for (section, key), text in unsaved.items()]
+        with self._tolerating_faults(), contextlib.closing(self._connect()) as database, database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("CREATE TABLE IF NOT EXISTS texts (section, key, text, sum, PRIMARY KEY (section, key))")
+            database.executemany("INSERT OR REPLACE INTO texts VALUES (?, ?, ?, ?)", rows)
 
-    def _drop_unused(self) -> None:
-        for other in self._path.parent.glob("[0-9a-f]" * 20 + ".json"):
-            if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
-                other.unlink()
+    def _select(self, condition: str, *values: str | bytes) -> dict[str, str]:
+        if self._path and self._path.is_file():
+            with self._tolerating_faults(), contextlib.closing(self._connect()) as database:
+                rows = database.execute(f"SELECT key, text, sum FROM texts WHERE {condition}", values)
+                decoded = ((os.fsdecode(key), text, checksum) for key, text, checksum in rows)
+                return {key: text for key, text, checksum in decoded if checksum == _checksum(key, text)}
+        return {}
+
+    def _connect(self) -> sqlite3.Connection:
+        """A connection lasts for one statement or transaction, because it would not survive a host's `fork`."""
+        return sqlite3.connect(str(self._path), timeout=_BUSY_SECONDS)
+
+    @contextlib.contextmanager
+    def _tolerating_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError:
+            pass  # It is locked, read-only or still empty.
+        except (sqlite3.DatabaseError, TypeError, ValueError, AttributeError):
+            with contextlib.suppress(OSError):
+                os.unlink(str(self._path))
 
 
-def _result_from(data: Any) -> RootResult:
-    candidates, called, switched, notes, read, asked = data
-    return RootResult(
-        [Candidate(_finding_from(*finding), tuple(assumed)) for finding, assumed in candidates],
-        called,
-        [(code, _path(path), line) for code, path, line in switched],
-        [(_path(path), line, text) for path, line, text in notes],
-        [_path(path) for path in read],
-        [(_path(path), name, mask) for path, name, mask in asked],
-    )
+def _storable(key: str) -> bytes:
+    """A key holds a file's name, which need not be valid Unicode."""
+    return os.fsencode(key)
 
 
-def _finding_from(code: str, rule: str, message: str, path: str, *rest: Any) -> Finding:
-    cell, line, column, end_line, end_column, steps, fix, why, *plain = rest
-    trail = tuple(TrailStep(_path(step[0]), *step[1:]) for step in steps)
-    fix = fix and Fix(fix[0], fix[1], tuple(Edit(_path(edit[0]), *edit[1:]) for edit in fix[2]))
-    return Finding(code, rule, message, _path(path), cell, line, column, end_line, end_column, trail, fix, why, *plain)
+def _checksum(key: str, text: str) -> int:
+    return zlib.crc32(text.encode("ascii"), zlib.crc32(_storable(key)))
+
+
+def _drop_unused(folder: Path) -> None:
+    for other in folder.glob("[0-9a-f]" * 20 + ".*"):
+        if other.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+            other.unlink()

@@ -1,17 +1,16 @@
-"""The project as the interpreter sees it, with a record of which files it looked at."""
+"""The project as one analysis sees it, with a record of what it looked at."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 
-from tflint_perf.analysis import library_names
-from tflint_perf.analysis.models import versions
+from tflint_perf.analysis.domain.objects import DefinitionKey
+from tflint_perf.analysis.library_names import TENSORFLOW_PACKAGES
 from tflint_perf.core.target import Target
+from tflint_perf.engine.results import Dependencies
+from tflint_perf.engine.workspace import Workspace
 from tflint_perf.project.files import SourceFile
-from tflint_perf.project.gate import Gate, Plan
-from tflint_perf.project.project import Project
-from tflint_perf.settings import Config
-from tflint_perf.settings.requirements import installed_target
 from tflint_perf.source.document import UnreadableSource
 from tflint_perf.source.tree import SourceTree
 
@@ -20,7 +19,7 @@ _MAX_KEPT_CHARACTERS = 3_000_000
 
 
 class TreeCache:
-    """Syntax trees, shared by the roots of a run. The least recently used are dropped."""
+    """Syntax trees, shared by the entry modules of a run. The least recently used are dropped."""
 
     def __init__(self) -> None:
         self._trees: dict[SourceFile, SourceTree | UnreadableSource] = {}
@@ -38,7 +37,7 @@ class TreeCache:
         return found
 
     def trim(self) -> None:
-        """Called between roots, because one run must see one tree for each file."""
+        """Called between entry modules, because one run must see one tree for each file."""
         kept = 0
         for file, tree in reversed(list(self._trees.items())):
             kept += len(tree.code) if isinstance(tree, SourceTree) else 0
@@ -47,70 +46,71 @@ class TreeCache:
 
 
 class ProjectSources:
-    def __init__(self, project: Project, gate: Gate, config: Config, trees: TreeCache, root: Path, plan: Plan) -> None:
-        trees.trim()
-        self.project = project
-        self.read = {root}
-        self.plan = plan
-        self.is_large = plan.is_large
-        self.about_keras = plan.about_keras
-        self.answers: dict[tuple[Path, str, int], bool] = {}
-        self._gate = gate
-        self._config = config
-        self._trees = trees
-        self.root = root
-        self._targets: dict[Path, Target] = {}
+    def __init__(self, workspace: Workspace, entry_module: Path) -> None:
+        workspace.trees.trim()
+        self._workspace = workspace
+        self.project = project = workspace.project
+        self.entry_module = entry_module
         self.resolve = project.modules.resolve
-        self.submodule = project.modules.submodule
         self.package_of = project.modules.package_of
         self.is_folder = project.modules.is_folder
+        self.whole_files = {entry_module}
+        self.modules: set[Path] = set()
+        self._bodies: set[DefinitionKey] = set()
+        self._summaries: dict[DefinitionKey, int | None] = {}
+        self._targets: dict[Path, Target] = {}
+        self._submodules: dict[tuple[Path, str], Path | None] = {}
 
     def tree(self, path: Path) -> SourceTree:
-        self.read.add(path)
-        return self._trees.get(self.project.file(path))
+        self.modules.add(path)
+        return self._workspace.trees.get(self.project.file(path))
 
-    def is_cold(self, module: Path, name: str) -> bool:
-        return self.is_large and self._ask(module, name, self.plan.focus)
+    def code_of(self, path: Path) -> str | None:
+        if self.is_folder(path):
+            return None
+        self.whole_files.add(path)
+        self.modules.add(path)
+        file = self.project.file(path)
+        return None if file.load_error else file.document.code
 
-    def is_hot(self, module: Path, name: str) -> bool:
-        return not self._ask(module, name, self.plan.live)
+    def submodule(self, package: Path, name: str) -> Path | None:
+        if (package, name) not in self._submodules:
+            self._submodules[package, name] = self.project.modules.submodule(package, name)
+        return self._submodules[package, name]
 
-    def _ask(self, module: Path, name: str, mask: int) -> bool:
-        if (module, name, mask) not in self.answers:
-            self.answers[module, name, mask] = self._gate.is_cold(module, name, mask)
-        return self.answers[module, name, mask]
+    def summary(self, definition: DefinitionKey) -> int | None:
+        if definition not in self._summaries:
+            path, name = definition
+            self._summaries[definition] = self._workspace.summaries.of(path).by_name.get(name)
+        return self._summaries[definition]
+
+    def note_entered(self, definition: DefinitionKey) -> None:
+        self._bodies.add(definition)
 
     def packages(self, module: Path) -> frozenset[str]:
-        return self.project.file(module).packages
+        return self.project.index(module).packages
 
     def uses_tensorflow(self, module: Path) -> bool:
-        return not library_names.TENSORFLOW_PACKAGES.isdisjoint(self.packages(module) | self.packages(self.root))
+        return not TENSORFLOW_PACKAGES.isdisjoint(self.packages(module) | self.packages(self.entry_module))
 
     def target(self, path: Path) -> Target:
-        """The declared range, narrowed by the APIs of this file and the root, unless they contradict it."""
         if path not in self._targets:
-            declared = self._config.target_for(path)
-            imported = {module for each in (path, self.root) for module in self.project.imported_by(each)}
-            self.read |= imported
-            required = [target for each in {path, self.root} for target in self._required_by(each)]
-            required += [target for module in imported for target in self._required_by(module, on_import=True)]
-            narrowed: Target | None = declared
-            for target in required:
-                narrowed = narrowed and narrowed.narrowed(target)
-            self._targets[path] = narrowed or declared
+            self._targets[path] = self._workspace.targets.of(path, self.entry_module)
         return self._targets[path]
 
-    def _required_by(self, path: Path, *, on_import: bool = False) -> list[Target]:
-        """With `on_import`, only by the statements that importing the file runs."""
-        file = self.project.file(path)
-        aliases, imported = {}, set()
-        for module, level, name, alias in file.imports:
-            top = module.partition(".")[0]
-            if not level and top in library_names.TENSORFLOW_PACKAGES:
-                imported.add(full := f"{module}.{name}" if name else module)
-                aliases[alias or name or top] = full if alias or name else top
-        if file.load_error:
-            return []
-        running = "\n".join(segment.text for segment in file.segments if segment.kind == "code") if on_import else None
-        required = versions.required_by(file.document.code, file.bare_code, running, aliases, frozenset(imported))
-        return [*required, installed] if (installed := installed_target(file.document.magics)) else required
+    def dependencies(self) -> Dependencies:
+        return Dependencies(
+            sorted(map(str, self.whole_files)),
+            sorted(map(str, self.modules)),
+            _by_file(self._bodies),
+            _by_file(self._summaries),
+            sorted(map(str, self._targets)),
+            sorted((str(package), name) for package, name in self._submodules),
+        )
+
+
+def _by_file(definitions: Iterable[DefinitionKey]) -> dict[str, list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for path, name in sorted((str(path), name) for path, name in definitions):
+        grouped.setdefault(path, []).append(name)
+    return grouped

@@ -1,64 +1,50 @@
-"""Runs the analyses of several roots, in this process or across cores."""
+"""Runs the analyses of several entry modules, in this process or across cores."""
 
 from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from tflint_perf.core.errors import TflintPerfError
-from tflint_perf.engine import root as root_analysis
-from tflint_perf.engine.results import RootResult
-from tflint_perf.engine.sources import ProjectSources, TreeCache
+from tflint_perf.engine import module_analysis
+from tflint_perf.engine.prefilter import Plan
+from tflint_perf.engine.results import Dependencies, ModuleResult
+from tflint_perf.engine.workspace import Workspace
 from tflint_perf.project.files import SourceFile
-from tflint_perf.project.gate import Gate, Plan
-from tflint_perf.project.project import Project
-from tflint_perf.rule_api.rule import Rule, all_rules
 from tflint_perf.settings import Config
 
-_ROOTS_PER_WORKER = 24
-"""Each worker parses shared modules again, so with fewer roots than this it does not pay for itself."""
+_MODULES_PER_WORKER = 24
+"""Each worker parses shared modules again, so with fewer entry modules than this it does not pay for itself."""
 _BATCH = 6
 
+Analysed = tuple[Path, ModuleResult, Dependencies]
 
-class Analyser(NamedTuple):
-    project: Project
-    gate: Gate
-    config: Config
-    trees: TreeCache
-    rules: Sequence[Rule]
 
-    def analyse(self, root: Path, plan: Plan) -> RootResult:
-        try:
-            return root_analysis.analyse(
-                ProjectSources(self.project, self.gate, self.config, self.trees, root, plan), self.rules
-            )
-        except TflintPerfError:
-            raise
-        except Exception as error:
-            advice = "please report it, and exclude the file until it is fixed"
-            raise TflintPerfError(f"{root}: internal error ({type(error).__name__}: {error}); {advice}") from error
+def analyse(workspace: Workspace, module: Path, plan: Plan) -> Analysed:
+    try:
+        return module, *module_analysis.analyse(workspace, module, plan)
+    except TflintPerfError:
+        raise
+    except Exception as error:
+        advice = "please report it, and exclude the file until it is fixed"
+        raise TflintPerfError(f"{module}: internal error ({type(error).__name__}: {error}); {advice}") from error
 
 
 def run_all(
-    analyser: Analyser,
-    starts: Mapping[Path, Plan],
-    buffers: Mapping[Path, bytes | str],
-    jobs: int,
-    note: Callable[[str], None],
-) -> Iterator[tuple[Path, RootResult]]:
+    workspace: Workspace, plans: Mapping[Path, Plan], jobs: int, note: Callable[[str], None]
+) -> Iterator[Analysed]:
     """Results as they come. `jobs` 0 leaves the number of processes to the size of the task."""
-    left = dict(sorted(starts.items()))
-    workers = min(jobs, len(left)) if jobs else min(_cores(), len(left) // _ROOTS_PER_WORKER)
+    left = dict(sorted(plans.items()))
+    workers = min(jobs, len(left)) if jobs else min(_cores(), len(left) // _MODULES_PER_WORKER)
     if workers > 1:
-        for root, result in _in_workers(analyser, dict(left), buffers, workers, note):
-            del left[root]
-            yield root, result
+        for analysed in _in_workers(workspace, list(left.items()), workers, note):
+            del left[analysed[0]]
+            yield analysed
     # Also whatever a dead worker left undone.
-    for root, plan in left.items():
-        yield root, analyser.analyse(root, plan)
+    for module, plan in left.items():
+        yield analyse(workspace, module, plan)
 
 
 def _cores() -> int:
@@ -66,34 +52,30 @@ def _cores() -> int:
 
 
 def _in_workers(
-    analyser: Analyser,
-    starts: dict[Path, Plan],
-    buffers: Mapping[Path, bytes | str],
-    workers: int,
-    note: Callable[[str], None],
-) -> Iterator[tuple[Path, RootResult]]:
+    workspace: Workspace, tasks: list[tuple[Path, Plan]], workers: int, note: Callable[[str], None]
+) -> Iterator[Analysed]:
     from tflint_perf.engine.pool import run_in_pool  # multiprocessing is slow to import.
 
-    project, tasks = analyser.project, list(starts.items())
-    setup = (project.root, project.paths, dict(buffers), analyser.config, {rule.code for rule in analyser.rules})
+    setup = (workspace.root, workspace.project.paths, dict(workspace.buffers), workspace.config)
+    prepare = functools.partial(_start_worker, *setup, workspace.cache.section("index"))
     size = min(_BATCH, max(len(tasks) // workers, 1))
     # Neighbouring files import the same modules, so a batch shares its parsing.
     batches = [tasks[i : i + size] for i in range(0, len(tasks), size)]
-    prepare = functools.partial(_start_worker, *setup)
     for results in run_in_pool(_analyse_batch, batches, workers=workers, prepare=prepare, note=note):
         yield from results
 
 
-_worker: list[Analyser] = []
+_worker: list[Workspace] = []
 
 
 def _start_worker(
-    root: Path, paths: list[Path], buffers: dict[Path, bytes | str], config: Config, codes: set[str]
+    root: Path, paths: list[Path], buffers: dict[Path, bytes | str], config: Config, indexes: dict[str, str]
 ) -> None:
-    project = Project(root, paths, functools.cache(lambda path: SourceFile(path, buffers.get(path))))
-    rules = [rule for rule in all_rules() if rule.code in codes]
-    _worker[:] = [Analyser(project, Gate(project, rules), config, TreeCache(), rules)]
+    workspace = Workspace(root, config, cache=False)
+    workspace.cache.section("index").update(indexes)
+    workspace.look_at(paths, functools.cache(lambda path: SourceFile(path, buffers.get(path))), buffers)
+    _worker[:] = [workspace]
 
 
-def _analyse_batch(tasks: list[tuple[Path, Plan]]) -> list[tuple[Path, RootResult]]:
-    return [(root, _worker[0].analyse(root, plan)) for root, plan in tasks]
+def _analyse_batch(tasks: list[tuple[Path, Plan]]) -> list[Analysed]:
+    return [analyse(_worker[0], module, plan) for module, plan in tasks]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import weakref
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -32,7 +31,6 @@ class HostedRun:
         forget_project_roots()
         self._config = Config(Options(extend_select=opted_in, min_impact=min_impact))
         self._engine = Engine(self._config, cache=True)
-        weakref.finalize(self, self._engine.save_cache)  # At the latest when the process ends.
         self._host_reads_noqa = host_reads_noqa
         self._notes_shown: set[str] = set()
         self._named = {Path(os.path.abspath(name)) for name in named if os.path.exists(name)}
@@ -62,8 +60,7 @@ class HostedRun:
         # A buffer makes the engine forget what it knew of the file, so only unsaved text gets one.
         if not self._is_saved(path, text):
             self._engine.set_buffer(path, text)
-        self._engine.vouch_for(path)
-        report = self._engine.check([path], suppress=False, save=False)
+        report = self._engine.check([path], suppress=False)
         self._show_notes(path, report.notes)
         return [finding for finding in report.findings if not self._is_suppressed(finding)]
 

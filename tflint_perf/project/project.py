@@ -3,29 +3,47 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from tflint_perf.index.records import FileIndex
 from tflint_perf.project.files import SourceFile
 from tflint_perf.project.modules import ModuleIndex
+
+
+class Component:
+    """Files that import each other in a cycle, or one file that is in none."""
+
+    def __init__(self, paths: list[Path], imports: list[Component], number: int) -> None:
+        self.paths = paths
+        self.imports = imports
+        self.bit = 1 << number
+        self.reach: int = self.bit
+        """The bits of this component and of all that it imports, directly or not."""
+        for imported in imports:
+            self.reach |= imported.reach
 
 
 class Project:
     """A fixed view of the files under one root. After any of them changes, make a new one."""
 
-    def __init__(self, root: Path, paths: Iterable[Path], open_file: Callable[[Path], SourceFile]) -> None:
+    def __init__(
+        self, root: Path, paths: Iterable[Path], file: Callable[[Path], SourceFile], index: Callable[[Path], FileIndex]
+    ) -> None:
         self.root = root
         self.paths = list(paths)
-        self.file = open_file
+        self.file = file
+        self.index = index
         self.modules = ModuleIndex(root, self.paths)
         self._imported: dict[Path, list[Path]] = {}
+        self._components: dict[Path, Component] = {}
 
     def imported_by(self, path: Path) -> list[Path]:
         """The project files that `path` imports directly, with the packages on the way to them."""
         if path not in self._imported:
             found: dict[Path, None] = {}
-            for entry in self.file(path).imports:
+            for entry in self.index(path).header.imports:
                 module = self.modules.resolve(path, entry.module, entry.level)
                 if module is None:
                     continue
@@ -50,22 +68,53 @@ class Project:
         """`paths` and all that they import, directly or not."""
         return _closure(paths, self.imported_by)
 
-    def in_import_order(self, path: Path, skip: Container[Path]) -> list[Path]:
-        """`path` and what it imports, each after its own imports as far as cycles allow."""
-        ordered, seen = [], {path}
-        stack = [(path, iter(self.imported_by(path)))]
-        while stack:
-            module = next((m for m in stack[-1][1] if m not in seen and m not in skip), None)
-            if module is None:
-                ordered.append(stack.pop()[0])
-            else:
-                seen.add(module)
-                stack.append((module, iter(self.imported_by(module))))
-        return ordered
-
     def reaching(self, *paths: Path) -> list[Path]:
         """`paths` and all that import them, directly or not."""
         return _closure(paths, lambda path: self._importers.get(path, ()))
+
+    def component(self, path: Path) -> Component:
+        if path not in self._components:
+            self._find_components(path)
+        return self._components[path]
+
+    def components_below(self, path: Path, done: Container[Component]) -> list[Component]:
+        """The file's component and those that it imports, less `done`, each after its own imports."""
+        found = [] if (top := self.component(path)) in done else [top]
+        seen = set(found)
+        for component in found:
+            found += (new := [other for other in component.imports if other not in seen and other not in done])
+            seen.update(new)
+        return sorted(found, key=lambda component: component.bit)
+
+    def _find_components(self, start: Path) -> None:
+        """Tarjan's algorithm, without recursion, since an import chain can be thousands of files long."""
+        order = {start: 0}
+        lowest = {start: 0}
+        unassigned = [start]
+        stack: list[tuple[Path, Iterator[Path]]] = [(start, iter(self.imported_by(start)))]
+        while stack:
+            path, imports = stack[-1]
+            module = next((module for module in imports if module not in self._components), None)
+            if module is None:
+                stack.pop()
+                if stack:
+                    lowest[stack[-1][0]] = min(lowest[stack[-1][0]], lowest[path])
+                if lowest[path] == order[path]:
+                    members = [unassigned.pop()]
+                    while members[-1] != path:
+                        members.append(unassigned.pop())
+                    self._add_component(sorted(members))
+            elif module in order:
+                lowest[path] = min(lowest[path], order[module])
+            else:
+                order[module] = lowest[module] = len(order)
+                unassigned.append(module)
+                stack.append((module, iter(self.imported_by(module))))
+
+    def _add_component(self, paths: list[Path]) -> None:
+        known = self._components
+        imports = dict.fromkeys(known[module] for path in paths for module in self.imported_by(path) if module in known)
+        known.update(dict.fromkeys(paths, Component(paths, list(imports), len(known))))
 
 
 def _closure(start: Iterable[Path], neighbours: Callable[[Path], Iterable[Path]]) -> list[Path]:

@@ -34,6 +34,8 @@ class Rule:
     triggers: Sequence[Trigger] = ()
     """The rule runs on the programs that meet one of these."""
     default: bool = True
+    needs_tensorflow: bool = True
+    """Some file of the program must import TensorFlow or Keras."""
     reads: Sequence[Signal] = ()
     """The frequent events and kinds that it needs beyond those of its triggers. Others may be left out of a program."""
 

@@ -33,7 +33,7 @@ class NestedTooDeeply(UnreadableSource):
         super().__init__(f"the code is nested more than {MAX_DEPTH} levels deep", line)
 
 
-def without_prose(code: str) -> str:
+def strip_comments_and_strings(code: str) -> str:
     """`code` with comments dropped and strings emptied, on the same lines. The fields of f-strings stay."""
 
     def replacement(match: re.Match[str]) -> str:
@@ -50,7 +50,7 @@ def without_prose(code: str) -> str:
 
 def line_too_deep(code: str) -> int | None:
     """The line at which the syntax tree could pass `MAX_DEPTH`, if there is one. It errs on the deep side."""
-    if len(code) < MAX_DEPTH or _operators_in(text := without_prose(code)) < MAX_DEPTH:
+    if len(code) < MAX_DEPTH or _operators_in(text := strip_comments_and_strings(code)) < MAX_DEPTH:
         return None
     depth = 0
     bracket_depths: list[int] = []

@@ -43,6 +43,8 @@ class Loop(Iteration):
         self.source = source
         """What a `for` iterates over."""
         self.trip_count = trip_count
+        self.bounds = [source] if source else []
+        """The values that decide its trip count."""
         self._header = header
         self.can_break = False
         self.continues_under: list[PathCondition] = []
@@ -124,7 +126,6 @@ class Activation:
         """For an eager call in a loop: the first place of each kind, here or in anything called."""
         self.reads: set[Slot] = set()
         """For an eager call in a loop: the variables and attributes from before the call that it reads."""
-        self.operations: frozenset[str] = frozenset()
 
     @property
     def reads_changing_state(self) -> bool:

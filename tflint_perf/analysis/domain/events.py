@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from tflint_perf.analysis.domain.context import Activation, Call, Context, Loop, Scope, Site
 from tflint_perf.analysis.domain.objects import Instance, Traced
@@ -12,6 +14,13 @@ from tflint_perf.analysis.domain.values import Value
 @dataclass(eq=False, repr=False)
 class Event:
     call: Call
+    is_frequent: ClassVar[bool] = False
+    """So much code may emit it that a call is followed for its sake only where a rule names it."""
+
+    @property
+    def inputs(self) -> Sequence[Value]:
+        """The values that a rule may ask about, and that must therefore not come from a skipped call."""
+        return [*self.call.values, *(field for field in vars(self).values() if isinstance(field, Value))]
 
     @property
     def context(self) -> Context:
@@ -83,11 +92,13 @@ class WeightsLoaded(ModelUse):
 class Built(Event):
     """A layer or model makes its weights, if it has not already."""
 
+    is_frequent = True
     layer: Instance
 
 
 @dataclass(eq=False, repr=False)
 class TrainableSet(Event):
+    is_frequent = True
     layer: Instance
     trainable: Value
 
@@ -96,6 +107,7 @@ class TrainableSet(Event):
 class Lookup(Event):
     """Rows are gathered from `table`, an Embedding layer or a variable."""
 
+    is_frequent = True
     table: Instance
 
 
@@ -103,6 +115,7 @@ class Lookup(Event):
 class DenseUse(Event):
     """A table is used whole, as when it is tied to an output projection."""
 
+    is_frequent = True
     table: Instance
 
 
@@ -116,6 +129,7 @@ class ApplyGradients(Event):
 
 @dataclass(eq=False, repr=False)
 class StrategyRun(Event):
+    is_frequent = True
     strategy: Instance
     step: Value
     activations: list[Activation]
@@ -148,11 +162,16 @@ class EstimatorSpec(Event):
     train_op: Value | None
     host_call: Value | None
 
+    @property
+    def inputs(self) -> Sequence[Value]:
+        return [value for value in (self.mode, self.train_op, self.host_call) if value]
+
 
 @dataclass(eq=False, repr=False)
 class HostOp(Event):
     """An op that runs on the host, made inside a graph. `name` is how a message should spell it."""
 
+    is_frequent = True
     name: str
     is_summary: bool
 
@@ -161,6 +180,7 @@ class HostOp(Event):
 class ClockRead(Event):
     """A Python clock is read while a graph is being built."""
 
+    is_frequent = True
     name: str
 
 
@@ -174,8 +194,9 @@ class ProfilerStop(Event):
 
 @dataclass(eq=False, repr=False)
 class DatasetMapped(Event):
-    """A dataset stage that calls a function. `operations` names what that function uses, as `Machine` logs it."""
+    """A dataset stage that calls a function. `operations` names what that function uses, as `Trace` logs it."""
 
+    is_frequent = True
     stage: Instance
     operations: frozenset[str]
 
@@ -184,6 +205,7 @@ class DatasetMapped(Event):
 class IteratorAdvanced(Event):
     """`next` or `get_next` on an iterator over `dataset`, which the call `made` returned."""
 
+    is_frequent = True
     dataset: Instance
     made: Call
 
@@ -192,11 +214,13 @@ class IteratorAdvanced(Event):
 class GraphOp(Event):
     """A call, inside a loop and outside any `tf.function`, that adds ops to the graph in TensorFlow 1 graph mode."""
 
+    is_frequent = True
     name: str
 
 
 @dataclass(eq=False, repr=False)
 class SessionRun(Event):
+    is_frequent = True
     session: Instance | None
 
 
@@ -208,5 +232,6 @@ class GraphReset(Event):
 class TracedLoop(Event):
     """A `for` statement runs while a graph is being traced. `call.site` is the statement."""
 
+    is_frequent = True
     loop: Loop
     operations: frozenset[str]

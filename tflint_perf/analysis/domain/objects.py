@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from enum import Enum, auto
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflint_perf.analysis.domain.context import Site
@@ -12,12 +13,13 @@ from tflint_perf.analysis.domain.tags import Tag, Trait
 from tflint_perf.analysis.domain.values import External, ListValue, PathCondition, Value
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     import libcst as cst
 
     from tflint_perf.analysis.domain.context import Call, Context
     from tflint_perf.source.tree import SourceTree
+
+DefinitionKey = tuple[Path, str]
+"""A file, and the qualified name of a function or class in it."""
 
 
 class Module(Value):
@@ -40,7 +42,7 @@ class Imported(Value):
 
 
 class Deferred(Imported):
-    """A cold function or class of a module that has not run. Most calls of it are not followed, so it may never."""
+    """A function or class, of a module that has not run, whose summary says that most calls of it can be skipped."""
 
 
 class Exit(NamedTuple):
@@ -70,6 +72,8 @@ class Frame:
         self.parent: Frame | None = None
         self.function: Function | None = None
         self.defining: Class | None = None
+        self.owner = ""
+        """The qualified name of the outermost function around it, if there is one."""
         self.receiver: Value | None = None
         self.outer_names: dict[str, Namespace] = {}
         self.returns: Exits | None = None
@@ -89,9 +93,6 @@ class Binding(Enum):
 
 
 class Function(Value):
-    is_cold: bool | None = None
-    """Read it with `relevance.is_cold`."""
-
     def __init__(self, node: cst.FunctionDef | cst.Lambda, name: str, frame: Frame, context: Context) -> None:
         self.node = node
         self.name = name
@@ -103,6 +104,10 @@ class Function(Value):
         self.closure = frame.parent if frame.defining else frame
         outer = frame.defining or frame.function
         self.qualified_name: str = f"{outer.qualified_name}.{name}" if outer else name
+        self.identity: DefinitionKey = (self.tree.path, self.qualified_name)
+        self.owner: str = frame.owner or self.qualified_name
+        """The outermost function around it, or itself: the definition that the index knows."""
+        self.definition = None if frame.owner or name == "<lambda>" else self.identity
         self.defaults: dict[str, Value] = {}
         self.binding = Binding.PLAIN
         self.manages_context = False
@@ -116,14 +121,13 @@ class Function(Value):
 
 
 class Class(Value):
-    is_cold: bool | None = None
-
     def __init__(self, name: str, bases: list[Value], namespace: Namespace, frame: Frame, site: Site) -> None:
         self.name = name
         self.namespace = namespace
         self.site = site
         outer = frame.defining or frame.function
         self.qualified_name: str = f"{outer.qualified_name}.{name}" if outer else name
+        self.definition: DefinitionKey | None = None if frame.owner else (site.tree.path, self.qualified_name)
         self.fields: list[str] = []
         # Keeping the last of each repeated base gives Python's order for the diamonds that real code has.
         chain = [a for base in bases for a in (base.ancestry if isinstance(base, Class) else [base])]
@@ -296,6 +300,8 @@ class Super(Value):
 
 class Traced(Value):
     """The result of `tf.function`. Without a `callee`, it is a decorator that waits for one."""
+
+    METHODS = frozenset({"get_concrete_function", "__call__"})
 
     def __init__(self, callee: Value | None, origin: Call) -> None:
         self.callee = callee

@@ -2,22 +2,46 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from enum import auto
 
 from tflint_perf.analysis.domain.events import Event
 from tflint_perf.analysis.domain.objects import Kind
+from tflint_perf.analysis.domain.tags import Tag
 
 
-class InLoop(NamedTuple):
+@dataclass(frozen=True)
+class InLoop:
     """The event, with a loop around it or around any call on the way to it."""
 
     event: type[Event]
 
 
-class Api(NamedTuple):
+@dataclass(frozen=True)
+class Api:
     """A library name or keyword is spelled out. It narrows an event that is too common to tell programs apart."""
 
     name: str
+
+
+@dataclass(frozen=True)
+class Revealed:
+    """A use may show that an object from out of sight is of this kind, as `fit(epochs=...)` shows a model."""
+
+    kind: Kind
+
+
+class Flag(Tag):
+    """What a summary records for the interpreter's sake."""
+
+    WRITES = auto()
+    """It may change an object or a variable that outlives the call."""
+    GLOBAL_STATE = auto()
+    """It reaches a module-level variable, which its writes may be to."""
+    DYNAMIC = auto()
+    """It looks names up by `getattr`, so its syntax does not show what it calls."""
+    REPEATED = auto()
+    """A library calls it again and again, so its whole body is in a loop."""
 
 
 Signal = type[Event] | Kind | InLoop | Api
@@ -27,8 +51,8 @@ Signal = type[Event] | Kind | InLoop | Api
 class Trigger:
     """One way in which a program can have a rule's mistake. A list of signals stands for any one of them.
 
-    The code that is analysed must reach `cause`. The `needs` may be met anywhere in the same module, in what it calls,
-    or in what it runs on import.
+    An entry point must reach `cause`. The `needs` may be met anywhere in the same module, in what it calls, or in what
+    it runs on import.
     """
 
     def __init__(self, cause: Signal | list[Signal], *needs: Signal | list[Signal]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from tflint_perf.analysis.domain.objects import (
     Bound,
     Class,
+    Deferred,
     DictValue,
     Function,
     Instance,
@@ -59,7 +60,7 @@ _FOLDERS: dict[Op, Callable[..., Any]] = {
 _KEEPS_COUNTING = frozenset(
     {Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.POWER, Op.NEGATE, Op.INT, Op.FLOAT, Op.FORMAT}
 )
-_ALWAYS_TRUE = (Function, Class, Module, Bound, Method, Traced)
+_ALWAYS_TRUE = (Function, Class, Deferred, Module, Bound, Method, Traced)
 _LARGEST_FOLDED = 10**12
 
 

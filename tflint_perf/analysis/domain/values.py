@@ -14,7 +14,7 @@ from tflint_perf.analysis.domain.tags import Op, ValueKind
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.domain.context import Call
-    from tflint_perf.analysis.domain.objects import Instance
+    from tflint_perf.analysis.domain.objects import DefinitionKey, Instance
 
 MAX_OPTIONS = 24
 """A value with more possibilities than this is widened to unknown."""
@@ -144,6 +144,8 @@ class Unknown(Value):
     """It picks from a list or a dict inside a `tf.function`, as a tensor could not."""
     role: Instance | None = None
     """The TensorFlow object that its use has shown it to be."""
+    skipped: DefinitionKey | None = None
+    """The definition whose call, not followed, returned it."""
 
     def __init__(
         self,

@@ -25,7 +25,6 @@ from tflint_perf.analysis.domain.objects import (
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import NONE, Choice, Const, External, ListValue, Unknown, Value, without_none
 from tflint_perf.analysis.interpreter import calls, imports, rebinding
-from tflint_perf.analysis.models import data, options, registry, tracing
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -38,8 +37,8 @@ _STATIC_FACTS = frozenset({"shape", "dtype", "name", "ndim", "rank"})
 
 def load(m: Machine, owner: Value, name: str, node: cst.CSTNode) -> Value:
     if type(owner) is External:
-        return options.flag_or_name(m, _library_member(owner.name, name))
-    if type(owner) is Choice and (stage := data.merged(m, owner, name)):
+        return m.library.name(m, _library_member(owner.name, name))
+    if type(owner) is Choice and (stage := m.library.merged(m, owner, name)):
         owner = stage
     elif type(owner) is Choice:
         return m.map(without_none(owner), lambda option: load(m, option, name, node))
@@ -53,16 +52,14 @@ def load(m: Machine, owner: Value, name: str, node: cst.CSTNode) -> Value:
         return _of_super(m, owner, name, node)
     if isinstance(owner, Class) and (found := owner.find(name)):
         return _bound(m, imports.forced(m, found), owner, node)
-    if isinstance(owner, ListValue | DictValue | Const) or (
-        isinstance(owner, Traced) and name in tracing.TRACED_METHODS
-    ):
+    if isinstance(owner, ListValue | DictValue | Const) or (isinstance(owner, Traced) and name in Traced.METHODS):
         return Method(owner, name)
     if isinstance(owner, Traced) and name == "python_function" and owner.callee:
         return owner.callee
-    if (assigned := m.attributes_of(owner)) and name in assigned.values:
+    if (assigned := m.process.attributes_of(owner)) and name in assigned.values:
         m.note_read(assigned, name)
         return assigned.values[name]
-    if isinstance(owner, Unknown) and owner.role and (provided := registry.member(m, owner.role, name)):
+    if isinstance(owner, Unknown) and owner.role and (provided := m.library.member(m, owner.role, name)):
         return provided
     result = m.symbols.derive(Op.ATTRIBUTE, owner, name=name)
     if name in _STATIC_FACTS:
@@ -90,7 +87,7 @@ def _of_instance(m: Machine, instance: Instance, name: str, node: cst.CSTNode) -
             if isinstance(member, Function) and member.memoized and member.binding is Binding.PROPERTY:
                 m.set(instance, name, value)
             return value
-    return registry.member(m, instance, name) or m.symbols.derive(Op.ATTRIBUTE, instance, name=name)
+    return m.library.member(m, instance, name) or m.symbols.derive(Op.ATTRIBUTE, instance, name=name)
 
 
 def _of_super(m: Machine, proxy: Super, name: str, node: cst.CSTNode) -> Value:
@@ -129,7 +126,7 @@ def store(m: Machine, owner: Value, name: str, value: Value, node: cst.CSTNode) 
         if isinstance(target, Module):
             imports.run_module(m, target)
         namespace = target.namespace if isinstance(target, Instance | Class | Module) else None
-        if isinstance(target, Const) or not (namespace := namespace or m.attributes_of(target, create=True)):
+        if isinstance(target, Const) or not (namespace := namespace or m.process.attributes_of(target, create=True)):
             return NONE
         m.hazard(Hazard.PYTHON_STATE, m.site(node), namespace.born)
         if value is NONE:

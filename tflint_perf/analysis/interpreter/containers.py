@@ -7,7 +7,7 @@ from functools import reduce
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call, Hazard, Loop
-from tflint_perf.analysis.domain.objects import Class, Deferred, DictValue, Function, Instance, Kind
+from tflint_perf.analysis.domain.objects import Class, DictValue, Function, Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import (
@@ -33,10 +33,6 @@ if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
 _MAX_ITEMS = 200
-_POOL_SAMPLE = 2
-"""In a large program, a dict that is filled under unknown keys gives back only the newest of those values."""
-_MAX_REGISTRY = 6
-"""Of a large program's dict of more classes or functions than this, only the chosen one, or a sample, is followed."""
 
 
 def element(m: Machine, source: Value, loop: Loop | None = None) -> Value:
@@ -164,23 +160,19 @@ def _sliced(container: ListValue, bounds: Unknown) -> ListValue:
 def lookup(m: Machine, table: DictValue, key: Value, default: Value | None = None) -> Value:
     known = _key(key)
     picks = frozenset(Condition(loop, True) for loop in key.varies_with)
-    others = table.others[-_POOL_SAMPLE:] if m.sources.is_large else table.others
     plain = all(isinstance(value, Unknown | Const) for value in table.values)
     if known is not MISSING and (isinstance(key, Const) or plain):
         if (found := table.entries.get(known)) is not None:
             m.note_read(table.namespace, known)
             return found
         if table.others and not plain:
-            return either(others)
+            return either(table.others)
         # A missing key is a setting that the user may add.
         return m.symbols.derive(Op.SUBSCRIPT, table, key, name=str(known)) if plain or default is None else default
     if plain:
         return m.symbols.derive(Op.SUBSCRIPT, table, key)
-    alternatives = [(value, picks) for value in others]
-    entries = list(table.entries.items())
-    if m.sources.is_large and len(entries) > _MAX_REGISTRY and isinstance(entries[0][1], Class | Function | Deferred):
-        entries = [entry for entry in entries if entry[0] == known] or entries[:_MAX_REGISTRY]
-    for literal, value in entries:
+    alternatives = [(value, picks) for value in table.others]
+    for literal, value in list(table.entries.items()):
         chosen, _ = m.symbols.sides(m.symbols.equal(key, Const(literal)), m.context.conditions)
         if chosen is not None:
             alternatives.append((value, chosen | picks))
@@ -251,6 +243,7 @@ def store(m: Machine, container: Value, index: Value, value: Value, node: cst.CS
             position = whole_number(index)
             if option.exact and position is not None and 0 <= position < len(option.items):
                 option.items[position] = value
+                option.varies_with |= value.varies_with
             else:
                 option.exact = False
                 append(m, option, value)

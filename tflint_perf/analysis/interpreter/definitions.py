@@ -27,10 +27,10 @@ def function(m: Machine, node: cst.FunctionDef | cst.Lambda, name: str) -> Funct
             if type(value) is Const and value.literal is not None:
                 value = configurable(parameter.name.value, value.literal)
             made.defaults[parameter.name.value] = value
-    # Another module's own run enters its functions, but only this one has the closures that its calls make.
+    # Another module's own analysis enters its functions, but only this one has the closures that its calls make.
     is_closure = made.closure is not None and made.closure.function is not None
-    if isinstance(node, cst.FunctionDef) and (is_closure or m.frame.tree.path == m.root):
-        m.functions.append(made)
+    if isinstance(node, cst.FunctionDef) and (is_closure or m.frame.tree.path == m.process.entry_module):
+        m.process.defined.append(made)
     return made
 
 
@@ -51,10 +51,10 @@ def execute_class(m: Machine, node: cst.ClassDef) -> None:
         bases += [imports.resolved(m, option) for option in options[:1]]
     outer = m.frame
     cls = Class(node.name.value, bases, m.store.namespace(), outer, m.site(node))
-    m.frame = Frame(outer.tree, outer.module, cls.namespace, m.context)
-    m.frame.parent, m.frame.defining = outer, cls
-    statements.execute_block(m, node.body.body)
-    m.frame = outer
+    frame = Frame(outer.tree, outer.module, cls.namespace, m.context)
+    frame.parent, frame.defining, frame.owner = outer, cls, outer.owner
+    with m.inside(frame, m.context):
+        statements.execute_block(m, node.body.body)
     if hook := cls.find("__init_subclass__", after=cls):
         calls.invoke(m, hook, Call(cls.site, m.here(), [cls], open=True))
     # A class decorator registers or changes the class, and is taken to hand it back.

@@ -13,7 +13,6 @@ from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import FALSE, NONE, TRUE, Const, ListValue, Unknown, Value, configurable
 from tflint_perf.analysis.interpreter import attributes, calls, containers, definitions, loops, variables
-from tflint_perf.analysis.models import weights
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -78,10 +77,10 @@ def operate(m: Machine, operator: cst.CSTNode, left: Value, right: Value) -> Val
             return m.items("list", [containers.element(m, left if isinstance(left, ListValue) else right)], exact=False)
     if isinstance(left.literal, str) and op is Op.MODULO:
         return formatted(m, right.items if isinstance(right, ListValue) else [right], m.site(operator))
-    weights.use_whole(m, (left, right), m.site(operator))
+    m.library.operate_on(m, (left, right), m.site(operator))
     result = m.symbols.apply(op, left, right)
     if value_kind_of(result) is ValueKind.TENSOR:
-        m.operations.append("matmul" if op is Op.MATMUL else "operator")
+        m.trace.operations.append("matmul" if op is Op.MATMUL else "operator")
     return result
 
 
@@ -194,7 +193,7 @@ def _subscript(m: Machine, node: cst.Subscript) -> Value:
     container = evaluate(m, node.value)
     index, value_kind = index_of(m, node), value_kind_of(container)
     if value_kind is ValueKind.TENSOR:
-        m.operations.append("subscript")
+        m.trace.operations.append("subscript")
     elif m.context.tracer is Tracer.FUNCTION and value_kind is ValueKind.OPAQUE and isinstance(index, Unknown):
         index.is_python_index = True
     return containers.subscript(m, container, index)
@@ -262,7 +261,7 @@ def _yield(m: Machine, node: cst.Yield) -> Value:
     else:
         value = evaluate(m, node.value) if node.value else NONE
     m.frame.yields.append((value, m.here()))
-    m.frame.events_at_yield = len(m.events)
+    m.frame.events_at_yield = len(m.trace.events)
     return m.fresh()
 
 

@@ -14,7 +14,6 @@ from tflint_perf.analysis.domain.store import Namespace
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Choice, Const, External, Unknown, Value
 from tflint_perf.analysis.interpreter import statements, variables
-from tflint_perf.analysis.models import registry
 from tflint_perf.source.document import UnreadableSource
 
 if TYPE_CHECKING:
@@ -22,9 +21,9 @@ if TYPE_CHECKING:
 
 
 def module_at(m: Machine, path: Path) -> Module:
-    if path not in m.modules:
-        m.modules[path] = Module(path, Namespace(0), m.here())
-    return m.modules[path]
+    if path not in m.process.modules:
+        m.process.modules[path] = Module(path, Namespace(0), m.here())
+    return m.process.modules[path]
 
 
 def run_module(m: Machine, module: Module) -> None:
@@ -36,30 +35,29 @@ def run_module(m: Machine, module: Module) -> None:
     try:
         tree = m.sources.tree(module.path)
     except UnreadableSource as error:
-        m.unreadable[module.path] = error
+        m.trace.unreadable[module.path] = error
         return
-    module.namespace.values["__name__"] = Const("__main__" if module.path == m.root else module.path.stem)
+    module.namespace.values["__name__"] = Const(
+        "__main__" if module.path == m.process.entry_module else module.path.stem
+    )
     context = Context(scopes=module.imported_in.scopes)
-    outer = getattr(m, "frame", None)
-    m.frame = Frame(tree, module, module.namespace, context)
     # A module runs once, so what it does must outlive the branch that happened to need it first.
-    with m.within(context), m.store.permanently():
+    with (
+        m.inside(Frame(tree, module, module.namespace, context), context),
+        m.store.permanently(),
+        m.pruner.exactly(False),
+    ):
         statements.execute_block(m, tree.module.body)
-    m.frame = outer or m.frame
 
 
 def attribute(m: Machine, module: Module, name: str) -> Value:
-    if not module.started and not m.sources.is_folder(module.path) and m.sources.is_cold(module.path, name):
-        return Deferred(module, name)
-    return loaded(m, module, name)
+    return _defined_in(m, module, name, set(), lazily=True) or m.symbols.derive(Op.ATTRIBUTE, module, name=name)
 
 
 def resolved(m: Machine, value: Value) -> Value:
-    return loaded(m, value.module, value.name) if isinstance(value, Deferred) else value
-
-
-def loaded(m: Machine, module: Module, name: str) -> Value:
-    return _defined_in(m, module, name, set()) or m.symbols.derive(Op.ATTRIBUTE, module, name=name)
+    if not isinstance(value, Deferred):
+        return value
+    return _defined_in(m, value.module, value.name, set()) or Unknown()
 
 
 def forced(m: Machine, value: Value) -> Value:
@@ -79,13 +77,19 @@ def from_stars(m: Machine, module: Module, name: str, seen: set[tuple[Module, st
             candidates.append(library_names.canonical(f"{source.name}.{name}"))
         elif isinstance(source, Module) and (found := _defined_in(m, source, name, seen or set())):
             return found
-    best = registry.best_known(candidates)
+    best = m.library.best_known(candidates)
     return External(best) if best else None
 
 
-def _defined_in(m: Machine, module: Module, name: str, seen: set[tuple[Module, str]]) -> Value | None:
+def _defined_in(
+    m: Machine, module: Module, name: str, seen: set[tuple[Module, str]], *, lazily: bool = False
+) -> Value | None:
+    if lazily and not module.started and not m.sources.is_folder(module.path) and m.pruner.defers(m, module, name):
+        return Deferred(module, name)
     if (module, name) not in seen:
         seen.add((module, name))
+        if not m.sources.is_folder(module.path):
+            m.sources.summary((module.path, name))  # The result depends on whether the module has such a function.
         run_module(m, module)
         value = module.namespace.values.get(name)
         if isinstance(value, Choice):
@@ -96,7 +100,7 @@ def _defined_in(m: Machine, module: Module, name: str, seen: set[tuple[Module, s
 
             return m.map(value, follow) if any(type(option) is Imported for option, _ in value.options) else value
         if isinstance(value, Imported):
-            value = _defined_in(m, value.module, value.name, seen)
+            value = _defined_in(m, value.module, value.name, seen, lazily=lazily)
         if value is not None:
             return value
         if not m.sources.submodule(module.path, name):

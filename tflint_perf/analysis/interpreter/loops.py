@@ -44,10 +44,10 @@ def execute_for(m: Machine, node: cst.For) -> Value | None:
         variables.assign(m, node.target, containers.element(m, source, loop))
         return statements.execute_block(m, node.body.body)
 
-    operations = len(m.operations)
+    operations = len(m.trace.operations)
     run(m, loop, one_iteration)
     if m.context.tracer is Tracer.FUNCTION and loop.trip_count is not None and many_iterations([loop]):
-        m.emit(TracedLoop(Call(loop.site, loop.context), loop, frozenset(m.operations[operations:])))
+        m.emit(TracedLoop(Call(loop.site, loop.context), loop, frozenset(m.trace.operations[operations:])))
     return _orelse(m, node)
 
 
@@ -80,7 +80,7 @@ def execute_while(m: Machine, node: cst.While) -> Value | None:
 
     def one_iteration() -> Value | None:
         rebinding.forget_rebound(m, loop, rebindings)
-        expressions.evaluate(m, node.test)
+        loop.bounds.append(expressions.evaluate(m, node.test))
         if statements.execute_block(m, node.body.body) is None:
             return None
         flag = node.test.expression if isinstance(node.test, cst.UnaryOperation) else node.test
@@ -96,8 +96,8 @@ def execute_while(m: Machine, node: cst.While) -> Value | None:
 
 def comprehension(m: Machine, node: Comprehension) -> Value:
     outer = m.frame
-    m.frame = Frame(outer.tree, outer.module, m.store.namespace(), m.context)
-    m.frame.parent, m.frame.function, m.frame.receiver = outer, outer.function, outer.receiver
+    frame = Frame(outer.tree, outer.module, m.store.namespace(), m.context)
+    frame.parent, frame.function, frame.receiver, frame.owner = outer, outer.function, outer.receiver, outer.owner
     result, table = m.items("list", exact=False), m.table()
 
     def produce() -> Value:
@@ -128,8 +128,8 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
         run(m, loop, one_iteration)
         return NONE
 
-    iterate(node.for_in)
-    m.frame = outer
+    with m.inside(frame, m.context):
+        iterate(node.for_in)
     return table if isinstance(node, cst.DictComp) else result
 
 

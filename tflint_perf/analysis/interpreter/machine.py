@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Activation, Call, Context, Hazard, Scope, Site
 from tflint_perf.analysis.domain.events import Created, Event
-from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, Exits, Frame, Function, Instance, Kind, Module
+from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, Exits, Frame, Instance, Kind
 from tflint_perf.analysis.domain.store import Changes, Namespace, Store
 from tflint_perf.analysis.domain.symbols import Symbols
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
@@ -26,38 +24,14 @@ from tflint_perf.analysis.domain.values import (
     guarded,
     join,
 )
-from tflint_perf.source.document import UnreadableSource
+from tflint_perf.analysis.interpreter.call_cache import CallCache
+from tflint_perf.analysis.interpreter.environment import Library, Sources
+from tflint_perf.analysis.interpreter.process import Process
+from tflint_perf.analysis.interpreter.pruning import Pruner
+from tflint_perf.analysis.interpreter.trace import Trace
 
 if TYPE_CHECKING:
     import libcst as cst
-
-    from tflint_perf.source.tree import SourceTree
-
-
-class Sources(Protocol):
-    """What the interpreter asks of the project."""
-
-    is_large: bool
-    about_keras: bool
-    """Whether a rule that can report here asks about models, optimizers, strategies or traced functions."""
-
-    def tree(self, path: Path) -> SourceTree: ...
-
-    def resolve(self, importer: Path, name: str, level: int) -> Path | None: ...
-
-    def submodule(self, package: Path, name: str) -> Path | None: ...
-
-    def package_of(self, module: Path) -> Path: ...
-
-    def is_folder(self, module: Path) -> bool: ...
-
-    def is_cold(self, module: Path, name: str) -> bool: ...
-
-    def is_hot(self, module: Path, name: str) -> bool: ...
-
-    def packages(self, module: Path) -> frozenset[str]: ...
-
-    def uses_tensorflow(self, module: Path) -> bool: ...
 
 
 Alternative = tuple[PathCondition, Callable[[], Value | None]]
@@ -65,44 +39,25 @@ Alternative = tuple[PathCondition, Callable[[], Value | None]]
 
 
 class Machine:
-    """One run of the abstract interpreter, from one root module."""
+    """One run of the abstract interpreter, from one entry module."""
 
     frame: Frame
 
-    def __init__(self, sources: Sources, root: Path, triggers: frozenset[str]) -> None:
-        self.triggers = triggers
-        """The words that the selected rules react to."""
+    def __init__(self, sources: Sources, library: Library, entry_module: Path, pruner: Pruner) -> None:
         self.sources = sources
-        self.root = root
+        self.library = library
+        self.pruner = pruner
         self.store = Store()
         self.symbols = Symbols()
+        self.process = Process(entry_module)
+        self.trace = Trace()
+        self.call_cache = CallCache()
+        self.calls_left = 0
         self.context = Context()
-        self.process = self.store.namespace()
-        """State that belongs to the whole process, such as flag defaults."""
         self.open_ended_scopes: tuple[Scope, ...] = ()
         """A strategy scope that was entered by a call, not by `with`."""
-        self.modules: dict[Path, Module] = {}
-        self.events: list[Event] = []
-        self.functions: list[Function] = []
-        self.objects: dict[Class, Instance] = {}
-        """The newest instance of each project class."""
-        self.entered: dict[cst.CSTNode, Function] = {}
         self.followed: list[Activation] | None = None
-        """Collects the calls made directly from the present one, where an API wants to report them."""
-        self.inert_calls: dict[Hashable, tuple[Value, Activation]] = {}
-        self.idle_calls: Counter[Hashable] = Counter()
-        """How often each call in the source has been followed and has caused no event."""
-        self.repeats: Counter[Hashable] = Counter()
-        self.unreadable: dict[Path, UnreadableSource] = {}
-        self.bounds_hit: dict[str, Site] = {}
-        self.calls_left = 0
-        self.has_session = False
-        self.effects = 0
-        """Counts the events that a repeated call must produce again."""
-        self.operations: list[str] = []
-        """The library calls and tensor operators so far, from which a stretch of code's share is cut."""
-        self._serials = itertools.count()
-        self._attributes: dict[Value, Namespace] = {}
+        """Collects the calls made directly from the present one, where a model wants to report them."""
 
     def site(self, node: cst.CSTNode) -> Site:
         return Site(self.frame.tree, node)
@@ -114,9 +69,8 @@ class Machine:
         return self.context
 
     def emit(self, event: Event) -> None:
-        self.events.append(event)
-        self.effects += 1
-        self.inert_calls.clear()
+        self.trace.events.append(event)
+        self.call_cache.invalidate()
 
     def eager_calls(self, born: int = -1) -> Iterator[Activation]:
         """The running calls that a fix might trace, innermost first, if they began after the time `born`."""
@@ -135,8 +89,8 @@ class Machine:
             activation.reads.add((namespace, name))
 
     def create(self, kind: Kind, api: str, call: Call, cls: Class | None = None) -> Instance:
-        self.has_session |= kind is Kind.SESSION
-        return Instance(kind, api, call, self.store.namespace(), next(self._serials), cls)
+        self.trace.kinds.add(kind)
+        return Instance(kind, api, call, self.store.namespace(), next(self.process.serials), cls)
 
     def announce(self, kind: Kind, api: str, call: Call) -> Instance:
         """Create an object that rules ask about."""
@@ -154,12 +108,6 @@ class Machine:
 
     def set(self, instance: Instance, name: str | Trait, value: Value) -> None:
         self.store.write(instance.namespace, name, value)
-
-    def attributes_of(self, value: Value, *, create: bool = False) -> Namespace | None:
-        """What the program has assigned on a value that is otherwise opaque."""
-        if create and value not in self._attributes:
-            self._attributes[value] = Namespace(0)
-        return self._attributes.get(value)
 
     def fresh(self, *operands: Value, value_kind: ValueKind = ValueKind.OPAQUE, op: Op = Op.CALL) -> Unknown:
         """The result of code that the analysis does not follow, which may differ on every iteration."""
@@ -253,3 +201,13 @@ class Machine:
             yield
         finally:
             self.context = before
+
+    @contextmanager
+    def inside(self, frame: Frame, context: Context, followed: list[Activation] | None = None) -> Iterator[None]:
+        """Run code of another frame."""
+        before = getattr(self, "frame", frame), self.context, self.followed
+        self.frame, self.context, self.followed = frame, context, followed
+        try:
+            yield
+        finally:
+            self.frame, self.context, self.followed = before

@@ -54,7 +54,7 @@ def leave(m: Machine, manager: Value, node: cst.CSTNode) -> None:
     for option, _ in m.live(manager):
         if isinstance(option, Suspended) and option.afterwards:
             moved = set(option.afterwards)
-            m.events.sort(key=moved.__contains__)
+            m.trace.events.sort(key=moved.__contains__)
         elif isinstance(option, Instance) and option.cls and (method := option.cls.find("__exit__")):
             calls.invoke(m, method, Call(m.site(node), m.here(), [option], open=True))
 

@@ -23,6 +23,8 @@ _STAGES = (
 )
 _KEEPS_SIZE = frozenset({"map", "cache", "prefetch", "shuffle", "enumerate", "with_options", "distribute", "batch"})
 
+registry.words(".get_next", IteratorAdvanced)
+
 
 def stage(m: Machine, name: str, source: Value | None, call: Call) -> Instance:
     made = m.create(Kind.DATASET, name, call)
@@ -53,7 +55,8 @@ def merged(m: Machine, choice: Choice, method: str) -> Instance | None:
 
 @registry.function(
     r"tf.*(Dataset(V[12])?\.[a-z]\w+|(TFRecord|TextLine|FixedLengthRecord|Csv)Dataset|make_\w+_dataset)"
-    r"|keras.*\w+_dataset_from_\w+"
+    r"|keras.*\w+_dataset_from_\w+",
+    emits=[Kind.DATASET],
 )
 def _source(m: Machine, name: str, call: Call) -> Value:
     made = stage(m, library_names.last(name), None, call)
@@ -78,24 +81,24 @@ def _rearranged(m: Machine, name: str, call: Call) -> Value:
 @registry.method(Kind.DATASET, _STAGES)
 def _stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
     made = stage(m, name, dataset, call)
-    if name == "batch" and ".map" in m.triggers:
+    if name == "batch" and DatasetMapped in m.pruner.focus.signals:
         m.emit(Created(call, made))
     return made
 
 
-@registry.method(Kind.DATASET, "map interleave flat_map filter")
+@registry.method(Kind.DATASET, "map interleave flat_map filter", emits=[DatasetMapped])
 def _mapping_stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
     made = stage(m, name, dataset, call)
     function = call.first("map_func", "predicate")
-    if ".map" not in m.triggers:
+    if DatasetMapped not in m.pruner.focus.signals:
         # Preprocessing is long, and only the rules about `map` ask what it does.
-        m.entered.update({f.node: f for f in underlying(function) if isinstance(f, Function)})
+        m.trace.called.update(f.identity for f in underlying(function) if isinstance(f, Function))
         return made
-    operations = len(m.operations)
+    operations = len(m.trace.operations)
     with m.within(m.context._replace(tracer=Tracer.DATASET, traced_by=call, loops=(), replica=None, managers=())):
         calls.call_with(m, function, call, [Unknown(value_kind=ValueKind.TENSOR)], open=True)
-    m.emit(DatasetMapped(call, made, frozenset(m.operations[operations:])))
-    del m.operations[operations:]
+    m.emit(DatasetMapped(call, made, frozenset(m.trace.operations[operations:])))
+    del m.trace.operations[operations:]
     return made
 
 

@@ -24,6 +24,8 @@ registry.declare_class(
     r"tf.*(NcclAllReduce|HierarchicalCopyAllReduce|AllReduceCrossDeviceOps|ReductionToOneDevice)", Kind.CONFIG
 )
 
+registry.words(".distribute_strategy ._distribution_strategy", Kind.STRATEGY)
+
 
 @registry.method(Kind.STRATEGY, "__init__")
 def _init(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
@@ -31,14 +33,14 @@ def _init(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
     return NONE
 
 
-@registry.function(r"tf.*get_strategy")
+@registry.function(r"tf.*get_strategy", emits=[Kind.STRATEGY])
 def _current(m: Machine, name: str, call: Call) -> Value:
     if not call.context.scopes and call.context.in_a_callers_scope:
         return m.create(Kind.STRATEGY, "", call)
     return _strategy_in(m, call)
 
 
-@registry.function(r"tf.*has_strategy")
+@registry.function(r"tf.*has_strategy", emits=[Kind.STRATEGY])
 def _has_strategy(m: Machine, name: str, call: Call) -> Value:
     """Where the callers are not in sight, this test is the evidence that one of them holds a scope."""
     if call.context.scopes:
@@ -46,7 +48,7 @@ def _has_strategy(m: Machine, name: str, call: Call) -> Value:
     return Unknown(Op.HAS_STRATEGY) if call.context.entry_points else FALSE
 
 
-@registry.function(r"tf.*in_cross_replica_context")
+@registry.function(r"tf.*in_cross_replica_context", emits=[Kind.STRATEGY])
 def _in_cross_replica_context(m: Machine, name: str, call: Call) -> Value:
     """Helpers ask this to open a scope only where none is open yet."""
     return Unknown(Op.CALL) if call.context.scopes else FALSE
@@ -63,7 +65,7 @@ def _strategy_in(m: Machine, call: Call) -> Value:
     return m.process.values.setdefault(Trait.DEFAULT_STRATEGY, m.create(Kind.STRATEGY, "Default", call))
 
 
-@registry.method(Kind.STRATEGY, "scope")
+@registry.method(Kind.STRATEGY, "scope", emits=[Kind.SCOPE])
 def _scope(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
     scope = m.announce(Kind.SCOPE, "scope", call)
     m.set(scope, Trait.STRATEGY, strategy)
@@ -82,7 +84,7 @@ def _exit(m: Machine, scope: Instance, name: str, call: Call) -> Value:
     return NONE
 
 
-@registry.function(r"tf.*experimental_set_strategy")
+@registry.function(r"tf.*experimental_set_strategy", emits=[Kind.SCOPE])
 def _set_strategy(m: Machine, name: str, call: Call) -> Value:
     m.open_ended_scopes = tuple(
         Scope(option if isinstance(option, Instance) else m.create(Kind.STRATEGY, "Unseen", call), guard, call)
@@ -92,7 +94,7 @@ def _set_strategy(m: Machine, name: str, call: Call) -> Value:
     return NONE
 
 
-@registry.method(Kind.STRATEGY, "run experimental_run_v2 experimental_run")
+@registry.method(Kind.STRATEGY, "run experimental_run_v2 experimental_run", emits=[StrategyRun])
 def _run(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
     step, args, keywords = call.first("fn"), call.given(1, "args") or ListValue("tuple", []), call.given(2, "kwargs")
     event = StrategyRun(call, strategy, step, [])
@@ -111,6 +113,7 @@ def _run(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
 @registry.method(
     Kind.STRATEGY,
     "experimental_distribute_dataset distribute_datasets_from_function experimental_distribute_datasets_from_function",
+    emits=[Kind.DATASET],
 )
 def _distribute(m: Machine, strategy: Instance, name: str, call: Call) -> Value:
     source = call.first("dataset", "dataset_fn")

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 registry.declare_class(r"tf.*(TPU)?Estimator", Kind.ESTIMATOR)
 registry.declare_class(r"tf.*(RunConfig|TPUConfig)", Kind.CONFIG)
 
+registry.words("train_distribute=", Kind.SCOPE)
+registry.names(r"tf.*(TPU)?Estimator", Kind.TAPE)
+
 
 @registry.method(Kind.CONFIG, "__init__")
 def _init_config(m: Machine, config: Instance, name: str, call: Call) -> Value:
@@ -58,7 +61,7 @@ def _run(m: Machine, estimator: Instance, name: str, call: Call) -> Value:
     return m.fresh()
 
 
-@registry.function(r"tf.*(TPU)?EstimatorSpec")
+@registry.function(r"tf.*(TPU)?EstimatorSpec", emits=[EstimatorSpec])
 def _spec(m: Machine, name: str, call: Call) -> Value:
     mode, train_op = call.given(0, "mode"), call.given(3, "train_op")
     on_tpu = name.endswith("TPUEstimatorSpec")

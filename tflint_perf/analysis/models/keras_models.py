@@ -30,6 +30,8 @@ _SHAPE_KEYWORDS = {"input_shape", "input_dim", "batch_input_shape", "input_lengt
 
 registry.declare_class(r"keras.*(Model|Sequential|Functional)|tensorflow_recommenders(\.models)?\.Model", Kind.MODEL)
 
+registry.words(".trainable", TrainableSet)
+
 
 @registry.method(Kind.MODEL, "__init__")
 def _init(m: Machine, model: Instance, name: str, call: Call) -> Value:
@@ -75,7 +77,8 @@ def _states_input_shape(layer: Value) -> bool:
 @registry.function(
     r"keras.*(load_model|clone_model|model_from_(json|yaml|config)|multi_gpu_model)"
     r"|keras.*(Model|Sequential)\.from_config|keras\.applications.*[A-Z]\w+"
-    r"|transformers.*TF(?!\w*Tokenizer)\w+\.from_pretrained"
+    r"|transformers.*TF(?!\w*Tokenizer)\w+\.from_pretrained",
+    emits=[Kind.MODEL],
 )
 def _ready_made(m: Machine, name: str, call: Call) -> Value:
     m.hazard(Hazard.MAKES_STATE, call.site)
@@ -85,7 +88,7 @@ def _ready_made(m: Machine, name: str, call: Call) -> Value:
     return model
 
 
-@registry.method(Kind.MODEL, "compile")
+@registry.method(Kind.MODEL, "compile", emits=[Compile])
 def _compile(m: Machine, model: Instance, name: str, call: Call) -> Value:
     def optimizer_for(given: Value) -> Value:
         return m.create(Kind.OPTIMIZER, "compile", call) if isinstance(given.literal, str) else given
@@ -113,7 +116,7 @@ def _training_scopes(m: Machine, model: Instance) -> tuple[Scope, ...]:
     return tuple(compiled) or m.here().scopes
 
 
-@registry.method(Kind.MODEL, "fit fit_generator")
+@registry.method(Kind.MODEL, "fit fit_generator", emits=[Fit])
 def _fit(m: Machine, model: Instance, name: str, call: Call) -> Value:
     epochs, hooks, initial_epoch = (3, 5, 11) if name == "fit" else (2, 4, 13)
     event = Fit(
@@ -134,7 +137,7 @@ def _fit(m: Machine, model: Instance, name: str, call: Call) -> Value:
     return m.fresh()
 
 
-@registry.method(Kind.MODEL, "train_on_batch")
+@registry.method(Kind.MODEL, "train_on_batch", emits=[TrainOnBatch])
 def _train_on_batch(m: Machine, model: Instance, name: str, call: Call) -> Value:
     m.emit(TrainOnBatch(call, model, name))
     _train(m, model, call, ())
@@ -202,21 +205,23 @@ def _score(m: Machine, model: Instance, call: Call) -> None:
                 )
 
 
-@registry.method(Kind.MODEL, "predict predict_generator predict_on_batch predict_classes predict_proba")
+@registry.method(
+    Kind.MODEL, "predict predict_generator predict_on_batch predict_classes predict_proba", emits=[Predict]
+)
 def _predict(m: Machine, model: Instance, name: str, call: Call) -> Value:
     m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(Predict(call, model, name, _training_scopes(m, model)))
     return m.fresh(value_kind=ValueKind.ARRAY)
 
 
-@registry.method(Kind.MODEL, "evaluate evaluate_generator test_on_batch")
+@registry.method(Kind.MODEL, "evaluate evaluate_generator test_on_batch", emits=[Evaluate])
 def _evaluate(m: Machine, model: Instance, name: str, call: Call) -> Value:
     m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(Evaluate(call, model, name))
     return m.fresh()
 
 
-@registry.method(Kind.MODEL, "load_weights set_weights")
+@registry.method(Kind.MODEL, "load_weights set_weights", emits=[WeightsLoaded])
 def _load_weights(m: Machine, model: Instance, name: str, call: Call) -> Value:
     m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(WeightsLoaded(call, model, name))

@@ -26,6 +26,8 @@ registry.declare_class(r"keras.*(Embedding|Layer|InputLayer|Lambda|LSTM|GRU)", K
 registry.declare_class(r"(keras|tfa)\.layers.*(?!Input$)[A-Z]\w+|tensorflow_hub\.KerasLayer", Kind.LAYER, rank=1)
 registry.declare_class(r"tf.*Module", Kind.MODULE)
 
+registry.names(r"keras.*Embedding", Lookup)
+
 
 @registry.function(r"keras.*Input")
 def _input(m: Machine, name: str, call: Call) -> Value:
@@ -102,7 +104,8 @@ def call_layer(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     _build(m, layer, call)
     if layer.cls and (method := layer.cls.find("call")):
         keywords = {"training": Unknown(Op.PARAMETER, name="training"), **call.keywords}
-        calls.invoke(m, Bound(method, (layer,)), Call(call.site, m.here(), call.args, keywords, open=call.open))
+        with m.pruner.exactly(False):  # What it returns is only ever taken for a tensor.
+            calls.invoke(m, Bound(method, (layer,)), Call(call.site, m.here(), call.args, keywords, open=call.open))
     else:
         _keras_call(m, layer, "call", call)
     result = m.fresh(*call.values, value_kind=ValueKind.TENSOR)
@@ -115,7 +118,7 @@ def call_layer(m: Machine, layer: Instance, name: str, call: Call) -> Value:
 @registry.method(_CALLABLE, "call")
 def _keras_call(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     weights.use_whole(m, call.values, call.site)
-    m.operations.append(f"layer.{layer.api}")
+    m.trace.operations.append(f"layer.{layer.api}")
     if layer.api == "Embedding":
         note_input_length(m, layer, call.first("inputs"))
         m.emit(Lookup(call, layer))

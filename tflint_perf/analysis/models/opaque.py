@@ -9,6 +9,7 @@ from tflint_perf.analysis import library_names
 from tflint_perf.analysis.domain.context import Call, Hazard
 from tflint_perf.analysis.domain.events import WeightsLoaded
 from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, Traced, instances
+from tflint_perf.analysis.domain.signals import Revealed
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import MISSING, Const, External, Unknown, Value, provenance
@@ -33,6 +34,16 @@ _ROW_BY_ROW = {"apply", "progress_apply", "applymap"}
 _STRING_METHODS = {"lower", "upper"}
 _PURE_METHODS = {"reshape", "astype", "copy", "transpose", "flatten", "ravel", "squeeze", "tolist", "to_numpy"}
 _SETTINGS_APIS = r"tf\.(config|io\.gfile|gfile|test|logging|sysconfig)\..+|tf.*(HParams|\w*ClusterResolver)"
+
+registry.words(" ".join(f"{name}=" for name in (*_KERAS_FIT_KEYWORDS, "verbose")), Revealed(Kind.MODEL))
+registry.words(" ".join(f".{name}" for name in (*_KERAS_METHODS, "compile")), Revealed(Kind.MODEL))
+registry.words(" ".join(f".{name}" for name in _STRATEGY_METHODS), Revealed(Kind.STRATEGY))
+registry.words(".prefetch .batch .padded_batch .interleave .repeat .cache", Revealed(Kind.DATASET))
+registry.words(".restore", WeightsLoaded)
+registry.names(r"tensorflow_datasets\.load", Revealed(Kind.DATASET))
+# `getattr` on these modules gives a class.
+registry.names(r"keras\.optimizers", Kind.OPTIMIZER)
+registry.names(r"keras\.applications", Kind.MODEL)
 
 
 def call(m: Machine, callee: Value, call: Call) -> Value:
@@ -92,6 +103,7 @@ def take_role(m: Machine, value: Value, kind: Kind, call: Call) -> Instance | No
     if not isinstance(value, Unknown):
         return None
     if value.role is None:
+        m.trace.revealed.append(value)
         value.role = m.create(kind, "", value.made or call)
         value.role.varies_with = value.varies_with
     return value.role if value.role.kind is kind else None
@@ -156,10 +168,10 @@ def _result(m: Machine, source: Value, name: str, call: Call) -> Unknown:
     if isinstance(source, Instance) and source.api:
         value_kind = ValueKind.TENSOR
     if value_kind is ValueKind.TENSOR:
-        m.operations.append(f"method.{name}")
+        m.trace.operations.append(f"method.{name}")
     elif not isinstance(source.literal, str):
         m.hazard(Hazard.UNSEEN_CODE, call.site)
-        m.operations.append("unseen")
+        m.trace.operations.append("unseen")
     weights.use_whole(m, call.values, call.site)
     result = m.fresh(
         source, *call.values, value_kind=ValueKind.OPAQUE if value_kind is ValueKind.COUNTER else value_kind
@@ -181,7 +193,7 @@ def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
         m.hazard(Hazard.TF_RANDOM, call.site)
     if name.startswith("keras.metrics.") and short[0].isupper():
         m.hazard(Hazard.MAKES_STATE, call.site)
-    m.operations.append(name)
+    m.trace.operations.append(name)
     weights.use_whole(m, call.values, call.site)
     sessions.note_op(m, name, call)
     result = Unknown(Op.CALL, (External(name), *call.values), value_kind=ValueKind.TENSOR)
@@ -203,7 +215,7 @@ def library_call(m: Machine, name: str, call: Call) -> Unknown:
         m.hazard(Hazard.EAGER_ONLY, call.site)
     elif package not in ("numpy", "math") or ValueKind.OPAQUE in value_kinds:
         m.hazard(Hazard.PRINTS if "logging" in name else Hazard.UNSEEN_CODE, call.site)
-    m.operations.append("numpy" if package == "numpy" else "unseen")
+    m.trace.operations.append("numpy" if package == "numpy" else "unseen")
     if package == "numpy":
         result.value_kind = ValueKind.ARRAY
     if package not in ("numpy", "math") or re.search(r"random|load|from", name):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.objects import Function, Instance, Kind
+from tflint_perf.analysis.domain.signals import Flag
 from tflint_perf.analysis.domain.values import MISSING, NONE, External, ListValue, Unknown, Value, configurable
 from tflint_perf.analysis.interpreter import calls
 from tflint_perf.analysis.models import registry
@@ -24,7 +25,7 @@ def flag_or_name(m: Machine, external: External) -> Value:
     return m.process.values.setdefault(flag, configurable(flag, MISSING))
 
 
-@registry.function(r"absl\.flags\.DEFINE_\w+")
+@registry.function(r"absl\.flags\.DEFINE_\w+", emits=[Flag.WRITES, Flag.GLOBAL_STATE])
 def _define_flag(m: Machine, name: str, call: Call) -> Value:
     flag, default = call.first("name").literal, call.given(1, "default")
     if not isinstance(flag, str):
@@ -51,7 +52,7 @@ def _run_main(m: Machine, name: str, call: Call) -> Value:
 registry.declare_class(r"argparse\.ArgumentParser", Kind.ARGUMENTS)
 
 
-@registry.method(Kind.ARGUMENTS, "add_argument")
+@registry.method(Kind.ARGUMENTS, "add_argument", emits=[Flag.WRITES])
 def _add_argument(m: Machine, parser: Instance, name: str, call: Call) -> Value:
     spellings = [value.literal for value in (call.given(None, "dest"), *call.args) if value is not None]
     options = [text for text in spellings if isinstance(text, str)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
 from tflint_perf.analysis.domain.context import Call, Hazard
-from tflint_perf.analysis.domain.events import ClockRead
+from tflint_perf.analysis.domain.events import ClockRead, IteratorAdvanced
 from tflint_perf.analysis.domain.objects import (
     Binding,
     Bound,
@@ -19,6 +19,7 @@ from tflint_perf.analysis.domain.objects import (
     Super,
     underlying,
 )
+from tflint_perf.analysis.domain.signals import Flag
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import (
@@ -41,6 +42,9 @@ if TYPE_CHECKING:
 
 _BINDINGS = {"staticmethod": Binding.STATIC, "classmethod": Binding.CLASS}
 _PLAIN_TYPES = {"builtins.str": str, "builtins.int": int, "builtins.float": float, "builtins.bool": bool}
+
+# A loop that waits for a person has one iteration, as far as the rules go.
+registry.names(r"builtins\.(raw_)?input", Flag.DYNAMIC)
 
 
 @registry.function(r"builtins\.x?range|tqdm.*t[n]?range")
@@ -81,7 +85,7 @@ def _iterator(m: Machine, name: str, call: Call) -> Value:
     return iterator
 
 
-@registry.function(r"builtins\.next")
+@registry.function(r"builtins\.next", emits=[IteratorAdvanced])
 def _next(m: Machine, name: str, call: Call) -> Value:
     iterator = call.first()
     if isinstance(iterator, Instance) and iterator.cls and (method := iterator.cls.find("__next__")):
@@ -220,12 +224,12 @@ def _hasattr(m: Machine, name: str, call: Call) -> Value:
     return result
 
 
-@registry.function(r"builtins\.getattr")
+@registry.function(r"builtins\.getattr", emits=[Flag.DYNAMIC])
 def _getattr(m: Machine, name: str, call: Call) -> Value:
     return opaque.attribute_by_name(m, call.first(), call.given(1) or Unknown(), call)
 
 
-@registry.function(r"builtins\.setattr")
+@registry.function(r"builtins\.setattr", emits=[Flag.WRITES])
 def _setattr(m: Machine, name: str, call: Call) -> Value:
     if len(call.args) == 3:
         spelled = call.args[1].literal
@@ -340,7 +344,8 @@ def _print(m: Machine, name: str, call: Call) -> Value:
 
 
 @registry.function(
-    r"time\.(time|perf_counter|monotonic|process_time|clock)(_ns)?|timeit\.default_timer|datetime\.datetime\.(utc)?now"
+    r"time\.(time|perf_counter|monotonic|process_time|clock)(_ns)?|timeit\.default_timer|datetime\.datetime\.(utc)?now",
+    emits=[ClockRead],
 )
 def _clock(m: Machine, name: str, call: Call) -> Value:
     m.hazard(Hazard.CLOCK, call.site)

@@ -7,14 +7,15 @@ Patterns are regular expressions over canonical names. `tf.*X` stands for X in a
 from __future__ import annotations
 
 import functools
-import importlib
 import re
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from tflint_perf.analysis import library_names
+from tflint_perf.analysis import effects, library_names
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.objects import Class, Instance, Kind, Method
+from tflint_perf.analysis.domain.signals import Flag, Revealed, Signal
 from tflint_perf.analysis.domain.values import NONE, External, Value
 
 if TYPE_CHECKING:
@@ -27,10 +28,9 @@ _F = TypeVar("_F", bound=FunctionModel)
 _M = TypeVar("_M", bound=MethodModel)
 _A = TypeVar("_A", bound=AttributeModel)
 
-_MODULES = (
-    "python options layers keras_models callbacks weights training distribute tracing estimator data sessions opaque"
-)
 ANY_METHOD = "*"
+Emits = Sequence[Signal | Revealed | Flag]
+"""The events that a model may emit and the kinds of object that it may make. Effect summaries start from these."""
 
 
 class _Meaning(NamedTuple):
@@ -43,15 +43,35 @@ class _Meaning(NamedTuple):
 _meanings: list[_Meaning] = []
 _methods: dict[tuple[Kind, str], MethodModel] = {}
 _attributes: dict[tuple[Kind, str], AttributeModel] = {}
+_emitted_by_names: dict[str, int] = defaultdict(int)
+_emitted_by_words: dict[str, int] = defaultdict(int)
 
 
 def _expanded(pattern: str) -> str:
     return pattern.replace(".*", r"\.(?:\w+\.)*")
 
 
-def function(pattern: str, rank: int = 0) -> Callable[[_F], _F]:
+def names(pattern: str, *emits: Signal | Revealed | Flag) -> None:
+    """Say what code that spells a matching library name may do."""
+    _emitted_by_names[_expanded(pattern)] |= effects.union(map(effects.bit, emits))
+
+
+def words(spelled: str, *emits: Signal | Revealed | Flag) -> None:
+    """The same for the index's words: `.attribute`, `keyword=`, `@decorator` and `def:method`."""
+    for word in spelled.split():
+        _emitted_by_words[word] |= effects.union(map(effects.bit, emits))
+
+
+def emissions() -> tuple[dict[str, int], dict[str, int]]:
+    """The summary of each pattern of names, and of each word."""
+    return _emitted_by_names, _emitted_by_words
+
+
+def function(pattern: str, rank: int = 0, emits: Emits = ()) -> Callable[[_F], _F]:
     def register(model: _F) -> _F:
         _meanings.append(_Meaning(_expanded(pattern), model, rank))
+        if emits:
+            names(pattern, *emits)
         return model
 
     return register
@@ -60,12 +80,15 @@ def function(pattern: str, rank: int = 0) -> Callable[[_F], _F]:
 def declare_class(pattern: str, kind: Kind, rank: int = 0) -> None:
     """Calling or subclassing a matching name makes an instance of `kind`, whose `__init__` model then runs."""
     _meanings.append(_Meaning(_expanded(pattern), kind, rank))
+    names(pattern, kind)
 
 
-def method(kinds: Kind | Iterable[Kind], spelled: str) -> Callable[[_M], _M]:
+def method(kinds: Kind | Iterable[Kind], spelled: str, emits: Emits = ()) -> Callable[[_M], _M]:
     def register(model: _M) -> _M:
         for kind in [kinds] if isinstance(kinds, Kind) else kinds:
             _methods.update({(kind, name): model for name in spelled.split()})
+        if emits:
+            words(" ".join(f".{name}" for name in spelled.split()), *emits)
         return model
 
     return register
@@ -81,14 +104,8 @@ def attribute(kinds: Iterable[Kind], spelled: str) -> Callable[[_A], _A]:
 
 @functools.cache
 def _table() -> tuple[re.Pattern[str], list[_Meaning]]:
-    for module in _MODULES.split():
-        importlib.import_module(f"{__package__}.{module}")
     ordered = sorted(_meanings, key=lambda entry: entry.rank)
     return re.compile("|".join(f"(?P<m{i}>{entry.pattern})" for i, entry in enumerate(ordered))), ordered
-
-
-def load() -> None:
-    _table()
 
 
 @functools.lru_cache(maxsize=20_000)

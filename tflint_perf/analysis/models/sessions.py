@@ -32,6 +32,10 @@ registry.declare_class(r"tf.*(Interactive|Monitored(Training)?|SingularMonitored
 registry.declare_class(r"keras\.backend\.get_session|tf.*get_default_session", Kind.SESSION)
 registry.declare_class(r"tf.*Graph", Kind.GRAPH)
 
+registry.names(_ADDS_OPS.pattern, GraphOp)
+registry.words(".assign .assign_add .assign_sub .minimize .apply_gradients", GraphOp)
+registry.words(".eval", SessionRun)
+
 
 @functools.lru_cache(maxsize=5000)
 def _adds_ops(name: str) -> bool:
@@ -42,7 +46,7 @@ def _adds_ops(name: str) -> bool:
 def note_op(m: Machine, name: str, call: Call) -> None:
     if m.context.loops and m.context.tracer in (None, Tracer.GRAPH) and _adds_ops(name):
         # Not `emit`: one sighting in a loop is enough, so it need not stop a call being remembered.
-        m.events.append(GraphOp(call, name))
+        m.trace.events.append(GraphOp(call, name))
 
 
 @registry.method(Kind.GRAPH, "as_default")
@@ -55,14 +59,14 @@ def _session_as_default(m: Machine, session: Instance, name: str, call: Call) ->
     return session
 
 
-@registry.method(Kind.SESSION, "run")
+@registry.method(Kind.SESSION, "run", emits=[SessionRun])
 def _run(m: Machine, session: Instance | None, name: str, call: Call) -> Value:
     m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(SessionRun(call, session))
     return m.fresh(value_kind=ValueKind.ARRAY)
 
 
-@registry.function(r"tf.*reset_default_graph|keras.*clear_session")
+@registry.function(r"tf.*reset_default_graph|keras.*clear_session", emits=[GraphReset])
 def _reset(m: Machine, name: str, call: Call) -> Value:
     m.emit(GraphReset(call))
     return NONE

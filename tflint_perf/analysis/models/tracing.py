@@ -13,6 +13,7 @@ from tflint_perf.analysis.domain.events import (
     ProfilerStart,
     ProfilerStop,
     TracedCall,
+    TracedLoop,
 )
 from tflint_perf.analysis.domain.objects import Instance, Kind, Traced
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
@@ -23,10 +24,11 @@ from tflint_perf.analysis.models import opaque, registry
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
-TRACED_METHODS = frozenset({"get_concrete_function", "__call__"})
+
+registry.words("for", TracedLoop)
 
 
-@registry.function(r"tf(\.python\.eager\.(def_)?function)?\.(function|defun)")
+@registry.function(r"tf(\.python\.eager\.(def_)?function)?\.(function|defun)", emits=[TracedCall])
 def _function(m: Machine, name: str, call: Call) -> Value:
     return Traced(call.given(0, "func"), call)
 
@@ -60,13 +62,13 @@ def call_traced_method(m: Machine, function: Traced, name: str, call: Call) -> V
     return concrete
 
 
-@registry.function(r"tf.*(experimental_)?run_functions_eagerly")
+@registry.function(r"tf.*(experimental_)?run_functions_eagerly", emits=[EagerForced])
 def _force_eager(m: Machine, name: str, call: Call) -> Value:
     m.emit(EagerForced(call))
     return NONE
 
 
-@registry.function(r"tf.*(enable|disable)_(eager_execution|v2_behavior)")
+@registry.function(r"tf.*(enable|disable)_(eager_execution|v2_behavior)", emits=[EagerModeSet])
 def _set_eager_mode(m: Machine, name: str, call: Call) -> Value:
     m.emit(EagerModeSet(call, eager="enable" in name))
     return NONE
@@ -93,7 +95,7 @@ def _graph_loop(m: Machine, name: str, call: Call) -> Value:
     return opaque.tensorflow_op(m, name, call)
 
 
-@registry.function(r"tf.*(py_function|numpy_function|py_func|eager_py_func|outside_compilation)")
+@registry.function(r"tf.*(py_function|numpy_function|py_func|eager_py_func|outside_compilation)", emits=[HostOp])
 def _on_host(m: Machine, name: str, call: Call) -> Value:
     function = call.given(0, "func", "computation")
     if function is None or (len(call.values) == 1 and not name.endswith("outside_compilation")):
@@ -108,7 +110,9 @@ def _on_host(m: Machine, name: str, call: Call) -> Value:
     return opaque.tensorflow_op(m, name, call)
 
 
-@registry.function(r"tf\.(print|Print)|tf\.(contrib\.)?summary\.(scalar|histogram|image|audio|text|write)")
+@registry.function(
+    r"tf\.(print|Print)|tf\.(contrib\.)?summary\.(scalar|histogram|image|audio|text|write)", emits=[HostOp]
+)
 def _host_op(m: Machine, name: str, call: Call) -> Value:
     if m.context.replica:
         writer = m.process.values.get(Trait.DEFAULT_WRITER)
@@ -127,13 +131,15 @@ def _as_default(m: Machine, writer: Instance, name: str, call: Call) -> Value:
     return writer
 
 
-@registry.method(Kind.WRITER, "set_as_default")
+@registry.method(Kind.WRITER, "set_as_default", emits=[Kind.WRITER])
 def _set_as_default(m: Machine, writer: Instance, name: str, call: Call) -> Value:
     m.process.values[Trait.DEFAULT_WRITER] = writer
     return NONE
 
 
-@registry.function(r"tf.*(record_if|record_summaries_every_n_global_steps|never_record_summaries)")
+@registry.function(
+    r"tf.*(record_if|record_summaries_every_n_global_steps|never_record_summaries)", emits=[Kind.RECORD_IF]
+)
 def _record_if(m: Machine, name: str, call: Call) -> Value:
     always = name.endswith("record_if") and call.first("condition").key == (bool, True)
     return m.create(Kind.PLAIN if always else Kind.RECORD_IF, "record_if", call)
@@ -142,14 +148,14 @@ def _record_if(m: Machine, name: str, call: Call) -> Value:
 registry.declare_class(r"tf.*profiler(_v2|\.experimental)\.Profile|tf\.python\.eager\.profiler\.Profiler", Kind.PROFILE)
 
 
-@registry.function(r"tf.*profiler(_v2)?(\.experimental)?\.start|tf.*trace_on")
+@registry.function(r"tf.*profiler(_v2)?(\.experimental)?\.start|tf.*trace_on", emits=[ProfilerStart])
 def _start_profiler(m: Machine, name: str, call: Call) -> Value:
     if name.endswith("start") or (call.given(1, "profiler") or NONE).literal is True:
         m.emit(ProfilerStart(call))
     return NONE
 
 
-@registry.function(r"tf.*profiler(_v2)?(\.experimental)?\.stop|tf.*trace_(export|off)")
+@registry.function(r"tf.*profiler(_v2)?(\.experimental)?\.stop|tf.*trace_(export|off)", emits=[ProfilerStop])
 def _stop_profiler(m: Machine, name: str, call: Call) -> Value:
     m.emit(ProfilerStop(call))
     return m.fresh()

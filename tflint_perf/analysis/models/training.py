@@ -26,6 +26,8 @@ registry.declare_class(r"keras\.optimizers\.(get|deserialize)", Kind.OPTIMIZER)
 registry.declare_class(rf"keras.*({_KERAS_OPTIMIZERS})\.from_config", Kind.OPTIMIZER)
 registry.declare_class(r"tf.*GradientTape", Kind.TAPE)
 
+registry.words(".minimize", Kind.TAPE)
+
 
 @registry.method(Kind.OPTIMIZER, "__init__")
 def _init(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
@@ -47,7 +49,7 @@ def gradients(m: Machine, tape: Value, sources: Value, call: Call) -> Instance:
 
 @registry.method(Kind.TAPE, "gradient")
 def _gradient(m: Machine, tape: Instance, name: str, call: Call) -> Value:
-    m.operations.append("gradient")
+    m.trace.operations.append("gradient")
     return gradients(m, tape, call.given(1, "sources") or Unknown(), call)
 
 
@@ -92,7 +94,7 @@ def _loss_scaling(m: Machine, optimizer: Instance, name: str, call: Call) -> Val
     return call.first()
 
 
-@registry.method(Kind.OPTIMIZER, "apply_gradients apply minimize")
+@registry.method(Kind.OPTIMIZER, "apply_gradients apply minimize", emits=[ApplyGradients])
 def _apply(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     if name == "minimize":
         applied: Value = _minimize(m, call)
@@ -103,7 +105,7 @@ def _apply(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     entered = next((activation.call.context for activation in m.eager_calls()), call.context)
     if any(value_kind_of(test) is ValueKind.TENSOR for test, _ in call.context.branches - entered.conditions):
         m.hazard(Hazard.CONDITIONAL_UPDATE, call.site)
-    m.operations.append("apply_gradients")
+    m.trace.operations.append("apply_gradients")
     m.emit(ApplyGradients(call, optimizer, applied))
     sessions.note_op(m, f"optimizer.{name}", call)
     return m.fresh(value_kind=ValueKind.TENSOR)

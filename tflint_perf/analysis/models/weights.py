@@ -22,21 +22,21 @@ registry.declare_class(r"tf(\.python\.ops\.variables)?\.Variable|keras\.Variable
 @registry.method(Kind.VARIABLE, "__init__")
 def _init(m: Machine, variable: Instance, name: str, call: Call) -> Value:
     m.hazard(Hazard.MAKES_STATE, call.site)
-    m.operations.append("tf.Variable")
+    m.trace.operations.append("tf.Variable")
     sessions.note_op(m, "tf.Variable", call)
     return NONE
 
 
-@registry.method((Kind.LAYER, Kind.MODEL), "add_weight add_variable")
+@registry.method((Kind.LAYER, Kind.MODEL), "add_weight add_variable", emits=[Kind.VARIABLE])
 def _add_weight(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     variable = m.create(Kind.VARIABLE, "add_weight", call)
     _init(m, variable, name, call)
     return variable
 
 
-@registry.function(r"tf.*(embedding_lookup(_v2|_sparse)?|gather|gather_v2)|keras\.backend\.gather")
+@registry.function(r"tf.*(embedding_lookup(_v2|_sparse)?|gather|gather_v2)|keras\.backend\.gather", emits=[Lookup])
 def _lookup(m: Machine, name: str, call: Call) -> Value:
-    m.operations.append(name)
+    m.trace.operations.append(name)
     sessions.note_op(m, name, call)
     source = call.first("params", "reference")
     axis = call.given(3, "axis") if library_names.last(name).startswith("gather") else None
@@ -52,21 +52,21 @@ def _lookup(m: Machine, name: str, call: Call) -> Value:
 def _stop_gradient(m: Machine, name: str, call: Call) -> Value:
     """A lookup that is written as its argument can have no other use, and so no gradient."""
     arguments = [argument.value for argument in getattr(call.site.node, "args", ())]
-    while m.events and isinstance(m.events[-1], Lookup) and m.events[-1].site.node in arguments:
-        m.events.pop()
+    while m.trace.events and isinstance(m.trace.events[-1], Lookup) and m.trace.events[-1].site.node in arguments:
+        m.trace.events.pop()
     return opaque.tensorflow_op(m, name, call)
 
 
 @registry.function(r"tf\.identity")
 def _identity(m: Machine, name: str, call: Call) -> Value:
-    m.operations.append(name)
+    m.trace.operations.append(name)
     source = call.first("input")
     return source if instances(source, Kind.VARIABLE) else Unknown(Op.CALL, call.values, value_kind=ValueKind.TENSOR)
 
 
 @registry.function(r"tf\.(shape|size|rank)|keras\.backend\.(int_)?shape")
 def _shape(m: Machine, name: str, call: Call) -> Value:
-    m.operations.append(name)
+    m.trace.operations.append(name)
     return Unknown(Op.CALL, call.values, value_kind=ValueKind.TENSOR)
 
 
@@ -75,7 +75,7 @@ def use_whole(m: Machine, values: Iterable[Value], site: Site) -> None:
         if type(value) is not Unknown or value.op in (Op.WEIGHTS, Op.SUBSCRIPT, Op.ITEM, Op.ATTRIBUTE):
             for table in _tables(value, m):
                 # Not `emit`: this says nothing new when repeated, so it need not stop a call being remembered.
-                m.events.append(DenseUse(Call(site, m.context), table))
+                m.trace.events.append(DenseUse(Call(site, m.context), table))
 
 
 def _tables(value: Value, m: Machine) -> list[Instance]:

@@ -1,22 +1,24 @@
-"""Analyses one root module and turns the rules' diagnoses into findings."""
+"""Analyses one entry module and turns the rules' diagnoses into findings."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import libcst as cst
 
+from tflint_perf.analysis import entry_points
 from tflint_perf.analysis.domain.context import Site
-from tflint_perf.analysis.domain.objects import Function
-from tflint_perf.analysis.interpreter import entry_points
+from tflint_perf.analysis.domain.objects import DefinitionKey
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Finding, Fix, TrailStep
 from tflint_perf.engine.memory import collection_paused
-from tflint_perf.engine.results import Candidate, RootResult, unreadable
+from tflint_perf.engine.prefilter import Plan
+from tflint_perf.engine.results import Candidate, Dependencies, ModuleResult, unreadable
 from tflint_perf.engine.sources import ProjectSources
 from tflint_perf.engine.stack import run_on_a_deep_stack
-from tflint_perf.project.words import WORDS
+from tflint_perf.engine.workspace import Workspace
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix, Step, Switched
 from tflint_perf.rule_api.rule import Rule
 from tflint_perf.source.document import UnreadableSource
@@ -24,22 +26,28 @@ from tflint_perf.source.document import UnreadableSource
 _MAX_TRAIL = 8
 
 
-def analyse(sources: ProjectSources, rules: Sequence[Rule]) -> RootResult:
-    result = RootResult()
+def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResult, Dependencies]:
+    result, sources = ModuleResult(), ProjectSources(workspace, module)
     try:
         with collection_paused():
-            run_on_a_deep_stack(lambda: _analyse_into(result, sources, rules))
+            run_on_a_deep_stack(lambda: _analyse_into(result, sources, plan))
     except RecursionError:
-        result.notes.append((sources.root, 1, "the code nests too deeply, and its analysis was cut short"))
-    result.read, result.asked = sorted(sources.read), sorted(sources.answers)
-    return result
+        result.notes.append((module, 1, "the code nests too deeply, and its analysis was cut short"))
+    if result.candidates or result.notes:
+        # Positions move with any edit, and a fix may have read any part of a file.
+        sources.whole_files |= sources.modules
+    sources.whole_files.update(path for _, path, _ in result.switched)
+    project = workspace.project
+    reach = project.component(module).reach
+    result.outside_imports = sorted(path for path in sources.modules if not project.component(path).bit & reach)
+    return result, sources.dependencies()
 
 
-def _analyse_into(result: RootResult, sources: ProjectSources, rules: Sequence[Rule]) -> None:
-    triggers = frozenset(trigger for rule in rules for words in WORDS.get(rule.code, ()) for trigger in words.triggers)
-    machine = entry_points.run(sources, sources.root, sources.plan.entries, triggers)
-    program = Program(machine.events, sources.target)
-    for rule in rules:
+def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> None:
+    places = {name: position for position, name in enumerate(plan.entry_points)}
+    trace = entry_points.run(sources, entry_points.Job(sources.entry_module, places, plan.focus, plan.causes))
+    program = Program(trace.events, sources)
+    for rule in plan.rules:
         by_place: dict[Site, list[Diagnosis]] = defaultdict(list)
         for outcome in rule.check(program):
             site = outcome.call.site
@@ -49,23 +57,30 @@ def _analyse_into(result: RootResult, sources: ProjectSources, rules: Sequence[R
                 by_place[site].append(outcome)
         for diagnoses in by_place.values():
             result.candidates += _candidates(rule, program, diagnoses)
-    for path, error in machine.unreadable.items():
+    for path, error in trace.unreadable.items():
         file = sources.project.file(path)
         cell, line = (None, error.line) if file.load_error else file.document.locate(error.line)
         result.candidates.append(Candidate(unreadable(path, cell, line, error.column, error.cause), ()))
-    result.called = sorted(map(_function_key, machine.entered.values()))
-    result.notes += [(site.tree.path, _extent(site)[0], bound) for bound, site in machine.bounds_hit.items()]
+    result.switched = list(dict.fromkeys(result.switched))
+    result.called = sorted(_function_key(key) for key in trace.called if _may_be_an_entry_point(sources, key, plan))
+    result.notes += [(site.tree.path, _extent(site)[0], bound) for bound, site in trace.bounds_hit.items()]
 
 
-def _function_key(function: Function) -> str:
-    return f"{function.tree.path}:{function.qualified_name}"
+def _may_be_an_entry_point(sources: ProjectSources, function: DefinitionKey, plan: Plan) -> bool:
+    """Only for those does anything ask whether they are really called."""
+    summary = sources.summary(function)
+    return summary is None or bool(summary & plan.focus.anywhere)
+
+
+def _function_key(function: DefinitionKey) -> str:
+    return f"{function[0]}:{function[1]}"
 
 
 def _candidates(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Iterator[Candidate]:
     first_of_each: dict[tuple[str, ...], Diagnosis] = {}
     for diagnosis in diagnoses:
         contexts = [diagnosis.call.context, *(event.context for event in diagnosis.events)]
-        assumed = sorted({_function_key(entry) for context in contexts for entry in context.entry_points})
+        assumed = sorted({_function_key(entry.identity) for context in contexts for entry in context.entry_points})
         first_of_each.setdefault(tuple(assumed), diagnosis)
     fix = _plan_fix(rule, program, diagnoses)
     for assumptions, diagnosis in first_of_each.items():

@@ -1,0 +1,143 @@
+"""Effect summaries: spreads what each definition may do to those that use its name, within a file and across imports.
+
+A bare name is resolved through the file's imports. An attribute may be any method or stored value of that name in the
+files that the file imports, directly or not. So a file's summaries do not depend on who imports it, and are shared by
+all entry modules.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from pathlib import Path
+
+from tflint_perf.analysis import effects
+from tflint_perf.index.records import Definition
+from tflint_perf.project.project import Component, Project
+
+
+class FileSummaries:
+    def __init__(self, definitions: list[Definition]) -> None:
+        self.definitions = definitions
+        self.masks = [0] * len(definitions)
+        self.words: dict[str, int] = {}
+        """The summary of each word as the file sees it, where that is not empty."""
+        self._by_name: dict[str, int] | None = None
+
+    @property
+    def by_name(self) -> dict[str, int]:
+        """Of functions and classes, unless a statement binds the name too. "" stands for the module's statements."""
+        if self._by_name is None:
+            named: dict[str, int] = defaultdict(int)
+            variables = {word for each in self.definitions if each.kind == "variable" for word in each.binds}
+            for definition, mask in zip(self.definitions, self.masks, strict=True):
+                if definition.kind != "variable" and definition.name not in variables:
+                    is_class = definition.kind == "class"
+                    named[definition.name] |= mask | (self.words.get(definition.binds[0], 0) if is_class else 0)
+            self._by_name = dict(named)
+        return self._by_name
+
+
+class Summaries:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._files: dict[Path, FileSummaries] = {}
+        self._solved: set[Component] = set()
+        self._attributes: dict[str, dict[int, int]] = defaultdict(dict)
+        """For each attribute, its summary in each component that defines it, by the component's bit."""
+        self._on_import: dict[Component, int] = {}
+
+    def of(self, path: Path) -> FileSummaries:
+        if path not in self._files:
+            for component in self._project.components_below(path, self._solved):
+                self._solve(component)
+        return self._files[path]
+
+    def on_import(self, path: Path) -> int:
+        """What the statements of the file, and of all that it imports, may do."""
+        self.of(path)
+        return self._on_import[self._project.component(path)]
+
+    def attributes(self, path: Path, wanted: int) -> dict[str, int]:
+        """The attributes that the file can reach and whose summaries have any of `wanted`."""
+        self.of(path)
+        reach = self._project.component(path).reach
+        candidates = (word for word, homes in self._attributes.items() if any(mask & wanted for mask in homes.values()))
+        return {word: mask for word in candidates if (mask := self._attribute(word, reach)) & wanted}
+
+    def _attribute(self, word: str, reach: int) -> int:
+        return effects.union(mask for home, mask in self._attributes[word].items() if home & reach)
+
+    def _solve(self, component: Component) -> None:
+        """Import cycles make this a fixed point."""
+        for path in component.paths:
+            self._files[path] = FileSummaries(self._project.index(path).outline.definitions)
+        while any([self._spread(path, component) for path in component.paths]) and len(component.paths) > 1:  # noqa: C419 (each file is visited in each round)
+            pass
+        own = (self._files[path].by_name.get("", 0) for path in component.paths)
+        self._on_import[component] = effects.union((*own, *map(self._on_import.__getitem__, component.imports)))
+        self._solved.add(component)
+
+    def _spread(self, path: Path, component: Component) -> bool:
+        """Returns whether any summary grew."""
+        file = self._files[path]
+        words, grew = file.words, self._import_into(path, component)
+        is_growing = grew or not any(file.masks)
+        while is_growing:
+            is_growing = False
+            for position, definition in enumerate(file.definitions):
+                mask = _summary(definition, words)
+                if mask != file.masks[position]:
+                    file.masks[position], grew = mask, True
+                    for word in definition.binds:
+                        is_growing |= self._bind(words, word, mask, component)
+                    # Code that makes an instance must be followed, or the method's calls would find no object.
+                    for word in _owners(definition.name):
+                        is_growing |= self._bind(words, word, effects.as_maker(mask), component)
+        return grew
+
+    def _import_into(self, path: Path, component: Component) -> bool:
+        index, words, grew = self._project.index(path), self._files[path].words, False
+        for word in self._attributes.keys() & index.words:
+            grew |= _add(words, word, self._attribute(word, component.reach))
+        for entry in index.header.imports:
+            source = self._project.modules.resolve(path, entry.module, entry.level) if entry.name else None
+            if source is None or source not in self._files:
+                continue
+            theirs = self._files[source].words
+            if entry.name == "*":
+                for word in [word for word in theirs if word[0] not in ".:"]:
+                    grew |= _add(words, word, theirs[word])
+            elif mask := theirs.get(entry.name):
+                grew |= _add(words, entry.alias or entry.name, mask)
+                grew |= bool(entry.alias) and self._bind(words, f":{entry.alias}", mask, component)
+        return grew
+
+    def _bind(self, words: dict[str, int], word: str, mask: int, component: Component) -> bool:
+        if word[0] in ".:" and mask:
+            homes = self._attributes[word]
+            homes[component.bit] = homes.get(component.bit, 0) | mask
+        return _add(words, word, mask)
+
+
+def _summary(definition: Definition, words: dict[str, int]) -> int:
+    once = in_loops = 0
+    for word in words.keys() & definition.uses:
+        if word in definition.repeats:
+            in_loops |= words[word]
+        else:
+            once |= words[word]
+    mask = definition.signals | once | effects.looped(in_loops)
+    return effects.carried(mask) if definition.kind == "variable" else mask
+
+
+def _owners(qualified_name: str) -> list[str]:
+    outermost, *inner = qualified_name.split(".")
+    return [outermost, f":{outermost}", *(f".{name}" for name in inner[:-1])] if inner else []
+
+
+def _add(words: dict[str, int], word: str, mask: int) -> bool:
+    known = words.get(word, 0)
+    if mask & ~known:
+        words[word] = known | mask
+        return True
+    return False
