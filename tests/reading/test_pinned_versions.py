@@ -2,13 +2,16 @@
 
 import json
 import random
+import re
 
 import pytest
+from pathspec import GitIgnoreSpec
 from sample_projects import notebook, write
 
 import tflint_perf
 from tflint_perf.core.target import NEWEST, OLDEST, Target
 from tflint_perf.settings import Config
+from tflint_perf.settings.requirements import GLOBS
 
 PINNED = Target((2, 15), (2, 15))
 LOOSE = {"pyproject.toml": '[project]\ndependencies = ["tensorflow>=2.4"]'}
@@ -132,3 +135,30 @@ def test_damaged_files_never_stop_a_check(tmp_path):
         results.add(found := target(tmp_path / str(number), damaged))
         assert found.oldest <= found.newest
     assert {PINNED, Target()} <= results
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("environment.yml", "```yaml\ndependencies:\n  - tensorflow=2.15\n```"),
+        ("setup.py", "print 'old'\nsetup(install_requires=['tensorflow==2.15'])"),
+        ("Pipfile", "[packages]\ntensorflow = ==2.15"),
+        ("setup.cfg", "install_requires = tensorflow==2.15"),
+    ],
+)
+def test_a_file_that_cannot_be_parsed_gets_a_note(tmp_path, name, text):
+    write(tmp_path, {".git/HEAD": "", name: text})
+    (note,) = tflint_perf.check_source(COMPILES_OUTSIDE, tmp_path / "a.py").notes
+    assert f"{name}: not used for the TensorFlow version, because it cannot be parsed: " in note
+
+
+def without_braces(glob):
+    if not (group := re.search(r"\{(.*?)\}", glob)):
+        return [glob]
+    return [each for choice in group[1].split(",") for each in without_braces(glob.replace(group[0], choice, 1))]
+
+
+def test_the_server_watches_what_is_read():
+    watched = GitIgnoreSpec.from_lines(each for glob in GLOBS for each in without_braces(glob))
+    names = {name for files in PINS for name in files} | {"labels/1.txt"}
+    assert {name for name in names if not watched.match_file(name)} == {"pins.txt", "ci/pins.txt", "labels/1.txt"}

@@ -1,4 +1,4 @@
-"""Notes on the paths that the user named and that are not checked all the same."""
+"""Notes on what was passed over: paths that the user named, and packaging files that cannot be parsed."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from tflint_perf.engine import Engine
 
 def skip_notes(engine: Engine, named: Iterable[Path]) -> Iterator[str]:
     """Cheapest after the check, when the engine has read the files."""
+    yield from sorted(engine.config.notes)
     for path in dict.fromkeys(Path(os.path.abspath(given)) for given in named):
         is_folder = os.path.isdir(path)
         settings = engine.config.settings_in(path if is_folder else path.parent)

@@ -57,7 +57,7 @@ def read_baseline(path: Path) -> list[Entry]:
         raise DamagedBaseline(path, f"it is not valid JSON ({error})") from None
     version = stored.get("version") if isinstance(stored, dict) and stored.get("format") == FORMAT else None
     if not isinstance(version, int) or version < 1:
-        raise DamagedBaseline(path, f'it lacks "format": "{FORMAT}" or a "version"')
+        raise DamagedBaseline(path, f'it lacks "format": "{FORMAT}" or a whole number as "version"')
     if version > FORMAT_VERSION:
         raise TflintPerfError(
             f"{path}: the baseline has version {version}, newer than this tflint-perf reads ({FORMAT_VERSION}). "

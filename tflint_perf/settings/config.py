@@ -70,6 +70,8 @@ class Config:
             self._everywhere = self._combine(None)
         self._settings: dict[Path, Settings] = {}
         self._declared: dict[Path, Target] = {}
+        self.notes: set[str] = set()
+        """On the packaging files that were passed over so far."""
 
     def settings_for(self, path: Path) -> Settings:
         """The settings for a file, which need not exist."""
@@ -116,7 +118,7 @@ class Config:
         if folder not in self._declared:
             is_top = folder.parent == folder or os.path.exists(folder / ".git")
             outer = Target() if is_top else self._declared_in(folder.parent)
-            self._declared[folder] = inherit(declared_target(folder), outer)
+            self._declared[folder] = inherit(declared_target(folder, self.notes.add), outer)
         return self._declared[folder]
 
     def _combine(self, from_file: Layer | None) -> Settings:

@@ -98,7 +98,7 @@ class Session:
         shown, hidden = self._config.split_by_impact(
             dict.fromkeys(each for report in reports for each in report.findings)
         )
-        notes = [note for report in reports for note in report.notes]
+        notes = [*self._config.notes, *(note for report in reports for note in report.notes)]
         if hidden:
             notes.append(hidden_line([finding.impact for finding in hidden]))
         return Report(tuple(shown), notes=tuple(notes))

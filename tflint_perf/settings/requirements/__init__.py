@@ -1,6 +1,6 @@
 """Finds the TensorFlow versions that a project's packaging files, or a notebook's magics, ask for.
 
-These files belong to other tools, so one that cannot be read just says nothing about the version.
+These files belong to other tools, so one that cannot be parsed is a note and no error.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tflint_perf.core.target import Target
@@ -20,11 +20,11 @@ __all__ = ["GLOBS", "declared_target", "inherit", "installed_target"]
 _SUBFOLDERS = frozenset({"requirements", "constraints", "docker", ".devcontainer", "conda", "envs", "environments"})
 
 
-def declared_target(folder: Path) -> Target | None:
+def declared_target(folder: Path, note: Callable[[str], None]) -> Target | None:
     """What the files of one folder say together, or None if they name neither TensorFlow nor Keras."""
     said: dict[Authority, list[Needs]] = defaultdict(list)
     for path in _files(folder):
-        if (kind := format_of(path)) and any(needs := kind.read(path)):
+        if (kind := format_of(path)) and any(needs := kind.read(path, note)):
             said[kind.authority].append(needs)
     if not said:
         return None

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tflint_perf.core.errors import TflintPerfError
+from tflint_perf.core.paths import display_path
 from tflint_perf.settings.pyproject import parse_toml
 from tflint_perf.settings.requirements.dockerfile import in_dockerfile
 from tflint_perf.settings.requirements.needs import (
@@ -24,12 +25,15 @@ from tflint_perf.settings.requirements.needs import (
     switches_to_legacy_keras,
 )
 from tflint_perf.settings.requirements.setup_script import in_setup_script
+from tflint_perf.source.document import UnreadableSource
 
 GLOBS = (
-    "**/{pyproject.toml,setup.cfg,pixi.toml,pylock*.toml,Pipfile,*.lock,*.yml,*.yaml,*.txt,*.in}",
-    "**/{*[Dd]ockerfile*,Containerfile*}",
+    "**/{pyproject.toml,setup.py,setup.cfg,pixi.toml,pylock*.toml,Pipfile,spec-file.txt,*.lock,*.yml,*.yaml}",
+    "**/*{requirements,constraints}*.{txt,in}",
+    "**/{requirements,constraints}/*.{txt,in}",
+    "**/{*Dockerfile*,*dockerfile*,Containerfile*}",
 )
-"""Covers every file that is read here, apart from `setup.py`. An include may have any name."""
+"""The files that are read here, in the syntax of editors' watchers. An include of another name is not among them."""
 
 _IS_NAME = re.compile(NAME, re.IGNORECASE).fullmatch
 _INCLUDE = re.compile(r"\s*(?:-[rc]|--requirement|--constraint)[=\s]*(\S+)")
@@ -54,13 +58,17 @@ class Format(NamedTuple):
     authority: Authority
     reader: Callable[[str, Path], Needs]
 
-    def read(self, path: Path) -> Needs:
+    def read(self, path: Path, note: Callable[[str], None]) -> Needs:
         text = _read(path)
         if not any(map(text.lower().__contains__, _WORTH_PARSING)):
             return Needs()
         try:
             return self.reader(text, path)
-        except (TflintPerfError, ValueError, SyntaxError, RecursionError, MemoryError):
+        except (TflintPerfError, UnreadableSource, ValueError, SyntaxError, RecursionError, MemoryError) as error:
+            if re.search(NAME, text, re.IGNORECASE):
+                shown = display_path(path)
+                cause = " ".join(str(error).removeprefix(f"{shown}: ").split())
+                note(f"{shown}: not used for the TensorFlow version, because it cannot be parsed: {cause}")
             return Needs()
 
 
@@ -104,8 +112,8 @@ def _in_setup_cfg(text: str, path: Path) -> Needs:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
-    except configparser.Error:
-        return Needs()
+    except configparser.Error as error:
+        raise ValueError(error) from None
 
     def listed(value: str) -> list[str]:
         return [_COMMENT_OR_OPTION.sub("", line) for line in value.split("\n" if "\n" in value else ";")]
@@ -160,8 +168,10 @@ def _in_conda_environment(text: str, path: Path) -> Needs:
 
     try:  # The base loader leaves every scalar a string.
         environment = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.YAMLError:
-        return Needs()
+    except yaml.YAMLError as error:
+        raise ValueError(error) from None
+    if not isinstance(environment, dict):
+        raise ValueError("it is not a mapping")
     found = [need for each in _strings(environment, "dependencies.*") for need in from_conda(each)]
     found += _in_pip_lines("\n".join(_strings(environment, "dependencies.*.pip.*")), path, set())
     return Needs(found, any(map(switches_to_legacy_keras, _strings(environment, "variables.TF_USE_LEGACY_KERAS"))))

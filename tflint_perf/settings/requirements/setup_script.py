@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tflint_perf.settings.requirements.needs import Need, Needs, from_pip
-from tflint_perf.source.document import UnreadableSource
 from tflint_perf.source.lexing import parse_with_python
 
 _ARGUMENTS = ("install_requires", "extras_require")
@@ -16,13 +15,9 @@ _Stores = dict[str, list[ast.expr]]
 
 
 def in_setup_script(text: str) -> Needs:
-    try:
-        nodes = list(ast.walk(parse_with_python(text)))
-    except UnreadableSource:
-        return Needs()
     stores: _Stores = defaultdict(list)
     given: list[ast.expr] = []
-    for node in nodes:
+    for node in ast.walk(parse_with_python(text)):
         match node:
             case ast.Assign(targets=[target, *_], value=value) | ast.AugAssign(target=target, value=value):
                 stores[_root_name(target)].append(value)
