@@ -64,6 +64,7 @@ from tflint_perf.analysis.domain.events import ApplyGradients, EstimatorSpec, Fi
 from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, call_steps, strategy_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -122,4 +123,5 @@ RULE = Rule(
         Trigger(EstimatorSpec, Api("TPUEstimatorSpec")),
         Trigger([Fit, TrainOnBatch, StrategyRun], HostOp, Api("TPUStrategy")),
     ],
+    cost=Fixed("high", "the TPU waits for the host on every step"),
 )

@@ -46,6 +46,7 @@ from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule
 
@@ -76,4 +77,10 @@ def endless_repeat_before(cache: Instance) -> Instance | None:
     return None
 
 
-RULE = Rule("TFP016", "cache-after-repeat", check, [Trigger(Api("cache"), Api("repeat"))])
+RULE = Rule(
+    "TFP016",
+    "cache-after-repeat",
+    check,
+    [Trigger(Api("cache"), Api("repeat"))],
+    cost=Fixed("high", "memory grows until the run is killed"),
+)

@@ -55,6 +55,7 @@ from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, whole_number
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -107,4 +108,5 @@ RULE = Rule(
     check,
     [Trigger(InLoop(Compile), [InLoop(Fit), InLoop(TrainOnBatch)])],
     reads=[TrainableSet],
+    cost=PerCall(1.0, "traces"),
 )

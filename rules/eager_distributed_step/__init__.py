@@ -65,6 +65,7 @@ from tflint_perf.analysis.domain.objects import Kind, Traced, underlying
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.values import Unknown
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps, strategy_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -109,5 +110,10 @@ def _is_traced_on_another_branch(program: Program, run: StrategyRun) -> bool:
 
 
 RULE = Rule(
-    "TFP003", "eager-distributed-step", check, [Trigger(InLoop(StrategyRun), Kind.STRATEGY)], reads=[TrainableSet]
+    "TFP003",
+    "eager-distributed-step",
+    check,
+    [Trigger(InLoop(StrategyRun), Kind.STRATEGY)],
+    reads=[TrainableSet],
+    cost=PerCall(0.2, "steps"),
 )

@@ -60,6 +60,7 @@ from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import provenance
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -116,4 +117,11 @@ def _is_distributed(program: Program, update: ApplyGradients) -> bool:
     return any(strategies.distributes(scope.strategy) for scope in scopes)
 
 
-RULE = Rule("TFP008", "eager-train-step", check, [Trigger(InLoop(ApplyGradients), Kind.TAPE)], reads=[TrainableSet])
+RULE = Rule(
+    "TFP008",
+    "eager-train-step",
+    check,
+    [Trigger(InLoop(ApplyGradients), Kind.TAPE)],
+    reads=[TrainableSet],
+    cost=PerCall(0.02, "steps"),
+)

@@ -64,6 +64,7 @@ from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown, Value, whole_number
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -88,7 +89,14 @@ def check(program: Program) -> Iterator[Diagnosis]:
         trail = [*loop_steps(loops[-1], fit.context)]
         trail += [(fit.model.origin.site, "the model is made once, here")] if fit.model.api else []
         trail += scope_steps(scope, "it trains under this scope") if scope else []
-        yield Diagnosis(fit.call, _message(fit, shape, scope), trail, [fit], {"shape": shape})
+        yield Diagnosis(fit.call, _message(fit, shape, scope), trail, [fit], {"shape": shape}, cost=_cost(shape, scope))
+
+
+def _cost(shape: Shape, scope: Scope | None) -> PerCall:
+    seconds = 1.0 if scope else 0.1
+    if shape == "batch" or (scope and strategies.is_tpu(scope.strategy)):
+        return PerCall(seconds)
+    return PerCall(seconds, at_most="medium", why_no_more="each call also does a whole epoch's work")
 
 
 def strategy_scope(fit: Fit) -> Scope | None:
@@ -165,4 +173,6 @@ def _message(fit: Fit, shape: Shape, scope: Scope | None) -> str:
 
 
 # Keras's own keywords give a model away in a file that only receives one.
-RULE = Rule("TFP001", "fit-in-loop", check, [Trigger(InLoop(Fit), Kind.MODEL)], needs_tensorflow=False)
+RULE = Rule(
+    "TFP001", "fit-in-loop", check, [Trigger(InLoop(Fit), Kind.MODEL)], needs_tensorflow=False, cost=PerCall(0.1)
+)

@@ -50,6 +50,7 @@ from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.values import Const, Value
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
 from tflint_perf.rule_api.rule import Rule
 
@@ -107,4 +108,10 @@ def _is_optional(context: Context) -> bool:
     return switches.has_switch(own_tests) or is_named_for_it or switches.selects_debugging(context.branches)
 
 
-RULE = Rule("TFP013", "forced-eager", check, [Trigger([Api("run_eagerly"), EagerForced])])
+RULE = Rule(
+    "TFP013",
+    "forced-eager",
+    check,
+    [Trigger([Api("run_eagerly"), EagerForced])],
+    cost=Fixed("high", "every step runs eagerly"),
+)

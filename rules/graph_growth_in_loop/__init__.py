@@ -62,6 +62,7 @@ from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import Unknown, Value, is_none, provenance
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -146,4 +147,10 @@ def _statement(site: Site) -> object:
     )
 
 
-RULE = Rule("TFP014", "graph-growth-in-loop", check, [Trigger(InLoop(SessionRun), InLoop(GraphOp), Kind.SESSION)])
+RULE = Rule(
+    "TFP014",
+    "graph-growth-in-loop",
+    check,
+    [Trigger(InLoop(SessionRun), InLoop(GraphOp), Kind.SESSION)],
+    cost=PerCall(0.05),
+)

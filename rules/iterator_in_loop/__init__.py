@@ -42,6 +42,7 @@ from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, InLoop, Trigger
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -81,4 +82,5 @@ RULE = Rule(
     "iterator-in-loop",
     check,
     [Trigger(InLoop(IteratorAdvanced), Kind.DATASET, [Api("iter"), Api("as_numpy_iterator"), Api("__iter__")])],
+    cost=Fixed("high", "every step restarts the input, and may train on the same batch"),
 )

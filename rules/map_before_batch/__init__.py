@@ -44,6 +44,7 @@ from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule
 
@@ -66,4 +67,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
                 yield Diagnosis(event.call, message, [(batch.origin.site, "batched here")], [event], detail=batch)
 
 
-RULE = Rule("TFP020", "map-before-batch", check, [Trigger(DatasetMapped, Api("batch"))], default=False)
+RULE = Rule(
+    "TFP020",
+    "map-before-batch",
+    check,
+    [Trigger(DatasetMapped, Api("batch"))],
+    default=False,
+    cost=Fixed("medium", "it shows only where input is the bottleneck"),
+)

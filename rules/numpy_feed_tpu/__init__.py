@@ -42,6 +42,7 @@ from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Value
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, scope_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -68,4 +69,11 @@ def _holds_arrays(data: Value) -> bool:
     return any(value_kind_of(part) is ValueKind.ARRAY for part in parts)
 
 
-RULE = Rule("TFP018", "numpy-feed-tpu", check, [Trigger(Fit, Api("TPUStrategy"))], default=False)
+RULE = Rule(
+    "TFP018",
+    "numpy-feed-tpu",
+    check,
+    [Trigger(Fit, Api("TPUStrategy"))],
+    default=False,
+    cost=Fixed("medium", "it depends on the size of the arrays"),
+)

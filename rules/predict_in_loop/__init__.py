@@ -55,6 +55,7 @@ from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import MISSING, External, ListValue, Unknown, Value, provenance, whole_number
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -130,4 +131,4 @@ def _is_noise(value: Value) -> bool:
     return value_kind_of(value) is ValueKind.COUNTER or any(name.startswith("numpy.random.") for name in sources)
 
 
-RULE = Rule("TFP010", "predict-in-loop", check, [Trigger(InLoop(Predict), Kind.MODEL)])
+RULE = Rule("TFP010", "predict-in-loop", check, [Trigger(InLoop(Predict), Kind.MODEL)], cost=PerCall(0.1))

@@ -66,6 +66,7 @@ from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import whole_number
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule
 
@@ -125,4 +126,10 @@ def _is_long(loops: list[Loop]) -> bool:
     return total_trip_count(loops) > _MOST_STEPS and not cut_short
 
 
-RULE = Rule("TFP006", "profiler-spans-training", check, [Trigger([ProfilerStart, Kind.PROFILE])])
+RULE = Rule(
+    "TFP006",
+    "profiler-spans-training",
+    check,
+    [Trigger([ProfilerStart, Kind.PROFILE])],
+    cost=Fixed("high", "memory grows with every step"),
+)

@@ -52,6 +52,7 @@ from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Unknown, is_none
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -83,4 +84,4 @@ def changing_arguments(call: TracedCall) -> list[Unknown]:
     return [value for value in values if isinstance(value, Unknown) and value.value_kind is ValueKind.COUNTER]
 
 
-RULE = Rule("TFP012", "python-arg-retrace", check, [Trigger(InLoop(TracedCall))])
+RULE = Rule("TFP012", "python-arg-retrace", check, [Trigger(InLoop(TracedCall))], cost=PerCall(0.5, "traces"))

@@ -53,6 +53,7 @@ from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.values import MISSING, External, Unknown
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule
 
@@ -91,4 +92,11 @@ def _obstacles(arguments: Call) -> Iterator[tuple[str, str]]:
             yield name, repr(value.literal)
 
 
-RULE = Rule("TFP022", "rnn-without-cudnn", check, [Trigger([Api("LSTM"), Api("GRU")], Kind.LAYER)], default=False)
+RULE = Rule(
+    "TFP022",
+    "rnn-without-cudnn",
+    check,
+    [Trigger([Api("LSTM"), Api("GRU")], Kind.LAYER)],
+    default=False,
+    cost=Fixed("medium", "it shows only on an NVIDIA GPU"),
+)

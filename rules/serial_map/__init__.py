@@ -46,6 +46,7 @@ from tflint_perf.analysis.domain.events import DatasetMapped
 from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule
 
@@ -70,4 +71,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
         yield Diagnosis(call, f"This `{name}` {reason}. Pass `num_parallel_calls=tf.data.AUTOTUNE`.", (), [event])
 
 
-RULE = Rule("TFP019", "serial-map", check, [Trigger(DatasetMapped, Kind.DATASET)], default=False)
+RULE = Rule(
+    "TFP019",
+    "serial-map",
+    check,
+    [Trigger(DatasetMapped, Kind.DATASET)],
+    default=False,
+    cost=Fixed("medium", "it shows only where input is the bottleneck"),
+)

@@ -81,6 +81,7 @@ from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.target import Target
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, strategy_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -131,4 +132,5 @@ RULE = Rule(
     check,
     [Trigger([Fit, TrainOnBatch, ApplyGradients, Kind.ESTIMATOR], Lookup, Api("MirroredStrategy"))],
     reads=[DenseUse, TrainableSet],
+    cost=Fixed("medium", "it shows only with several GPUs"),
 )

@@ -53,6 +53,7 @@ from tflint_perf.analysis.domain.objects import Function, Kind, Traced, underlyi
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.values import Const
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -95,4 +96,4 @@ def _has_own_variables(program: Program, function: Traced, loop: Loop) -> bool:
     return another_callee or is_picked or any(loop in instance.varies_with for instance in made)
 
 
-RULE = Rule("TFP011", "tf-function-in-loop", check, [Trigger(InLoop(TracedCall))])
+RULE = Rule("TFP011", "tf-function-in-loop", check, [Trigger(InLoop(TracedCall))], cost=PerCall(0.5, "traces"))

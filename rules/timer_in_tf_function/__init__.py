@@ -47,6 +47,7 @@ from tflint_perf.analysis.domain.events import ClockRead, Compile, EagerForced, 
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -85,5 +86,9 @@ def _is_deliberate(read: ClockRead) -> bool:
 
 
 RULE = Rule(
-    "TFP007", "timer-in-tf-function", check, [Trigger(ClockRead, [TracedCall, Fit, TrainOnBatch, Api("train_step")])]
+    "TFP007",
+    "timer-in-tf-function",
+    check,
+    [Trigger(ClockRead, [TracedCall, Fit, TrainOnBatch, Api("train_step")])],
+    cost=Fixed("medium", "the times that it reports are wrong"),
 )

@@ -51,6 +51,7 @@ from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis
 from tflint_perf.rule_api.rule import Rule
 
@@ -78,4 +79,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
             yield Diagnosis(event.call, message, [(traced_by.site, "traced here")] if traced_by else (), [event])
 
 
-RULE = Rule("TFP021", "unrolled-python-loop", check, [Trigger(TracedCall, TracedLoop)], default=False)
+RULE = Rule(
+    "TFP021",
+    "unrolled-python-loop",
+    check,
+    [Trigger(TracedCall, TracedLoop)],
+    default=False,
+    cost=Fixed("medium", "the first call is slow"),
+)

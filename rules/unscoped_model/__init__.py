@@ -55,6 +55,7 @@ from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.values import exclusive
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -111,4 +112,5 @@ RULE = Rule(
     check,
     [Trigger([Fit, TrainOnBatch, ApplyGradients], Kind.STRATEGY, [Kind.SCOPE, StrategyRun])],
     reads=[Built, Kind.VARIABLE],
+    cost=Fixed("high", "training fails"),
 )

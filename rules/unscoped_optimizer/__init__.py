@@ -75,6 +75,7 @@ from tflint_perf.analysis.domain.objects import Instance, Kind
 from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.values import PathCondition, exclusive
 from tflint_perf.analysis.program import Program
+from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, call_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -98,7 +99,8 @@ def check(program: Program) -> Iterator[Diagnosis]:
             (use.site, "the optimizer is used under the strategy here"),
         ]
         message = _message(strategies.name_of(scope.strategy), use, from_string, on_keras_2)
-        yield Diagnosis(optimizer.origin, message, trail, [use], {"from_string": from_string}, misuse)
+        cost = Fixed("medium", "it breaks only on upgrading to Keras 3") if on_keras_2 else None
+        yield Diagnosis(optimizer.origin, message, trail, [use], {"from_string": from_string}, misuse, cost)
 
 
 def misuses(program: Program) -> Iterator[Misuse]:
@@ -158,4 +160,5 @@ RULE = Rule(
     "unscoped-optimizer",
     check,
     [Trigger([Compile, Fit, TrainOnBatch, ApplyGradients], Kind.STRATEGY, [Kind.SCOPE, StrategyRun])],
+    cost=Fixed("high", "training fails or goes wrong on Keras 3"),
 )

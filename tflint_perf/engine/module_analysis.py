@@ -20,6 +20,7 @@ from tflint_perf.engine.sources import ProjectSources
 from tflint_perf.engine.stack import run_on_a_deep_stack
 from tflint_perf.engine.workspace import Workspace
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix, Step, Switched
+from tflint_perf.rule_api.impact import Rating, group_of, rate
 from tflint_perf.rule_api.rule import Rule
 from tflint_perf.source.document import UnreadableSource
 
@@ -77,14 +78,16 @@ def _function_key(function: DefinitionKey) -> str:
 
 
 def _candidates(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Iterator[Candidate]:
-    first_of_each: dict[tuple[str, ...], Diagnosis] = {}
+    worst_of_each: dict[tuple[str, ...], tuple[Diagnosis, Rating]] = {}
     for diagnosis in diagnoses:
         contexts = [diagnosis.call.context, *(event.context for event in diagnosis.events)]
         assumed = sorted({_function_key(entry.identity) for context in contexts for entry in context.entry_points})
-        first_of_each.setdefault(tuple(assumed), diagnosis)
+        rating = rate(diagnosis.cost or rule.cost, diagnosis.call.context)
+        if (known := worst_of_each.get(tuple(assumed))) is None or rating.rank > known[1].rank:
+            worst_of_each[tuple(assumed)] = (diagnosis, rating)
     fix = _plan_fix(rule, program, diagnoses)
-    for assumptions, diagnosis in first_of_each.items():
-        yield Candidate(_finding(rule, diagnosis, fix), assumptions)
+    for assumptions, (diagnosis, rating) in worst_of_each.items():
+        yield Candidate(_finding(rule, diagnosis, rating, fix), assumptions)
 
 
 def _plan_fix(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
@@ -98,7 +101,7 @@ def _plan_fix(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Fix |
     return planned
 
 
-def _finding(rule: Rule, diagnosis: Diagnosis, fix: Fix | NoFix) -> Finding:
+def _finding(rule: Rule, diagnosis: Diagnosis, rating: Rating, fix: Fix | NoFix) -> Finding:
     site = diagnosis.call.site
     line, column, end_line, end_column = _extent(site)
     cell, line_in_cell = site.tree.document.locate(line)
@@ -116,6 +119,8 @@ def _finding(rule: Rule, diagnosis: Diagnosis, fix: Fix | NoFix) -> Finding:
         fix if isinstance(fix, Fix) else None,
         fix.reason if isinstance(fix, NoFix) else None,
         dict(diagnosis.facts),
+        *rating,
+        group_of(diagnosis.call.context),
     )
 
 

@@ -10,13 +10,14 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Call, Context, Loop, Scope, Site
 from tflint_perf.analysis.domain.events import Event
 from tflint_perf.analysis.domain.objects import Instance
+from tflint_perf.rule_api.costs import Cost
 
 Step = tuple[Site, str]
 
 
 @dataclass(eq=False, repr=False)
 class Diagnosis:
-    """A mistake at `call`. A rule may yield several for one place; the first is reported, and its fix sees all."""
+    """A mistake at `call`. A rule may yield several for one place; the worst is reported, and its fix sees all."""
 
     call: Call
     message: str
@@ -27,6 +28,8 @@ class Diagnosis:
     """Plain data for the rule's fix, and for its verdict in `confirm`."""
     detail: object = None
     """Anything else that the rule's fix needs."""
+    cost: Cost | None = None
+    """Where it differs from the rule's."""
 
 
 class Switched(NamedTuple):

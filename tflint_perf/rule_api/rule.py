@@ -13,6 +13,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from tflint_perf.rule_api.costs import Cost, Fixed
+
 if TYPE_CHECKING:
     from tflint_perf.analysis.domain.signals import Signal, Trigger
     from tflint_perf.analysis.program import Program
@@ -34,6 +36,7 @@ class Rule:
     triggers: Sequence[Trigger] = ()
     """The rule runs on the programs that meet one of these."""
     default: bool = True
+    cost: Cost = Fixed("medium", "")  # noqa: RUF009 (it is immutable)
     needs_tensorflow: bool = True
     """Some file of the program must import TensorFlow or Keras."""
     reads: Sequence[Signal] = ()

@@ -142,6 +142,8 @@ class Unknown(Value):
     """The call that returned it."""
     is_python_index = False
     """It picks from a list or a dict inside a `tf.function`, as a tensor could not."""
+    is_a_default = False
+    """It is the default value of a function's parameter."""
     role: Instance | None = None
     """The TensorFlow object that its use has shown it to be."""
     skipped: DefinitionKey | None = None
