@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tflint_perf.core.target import Target
-from tflint_perf.settings.requirements.formats import GLOBS, Authority, format_of
+from tflint_perf.settings.requirements.formats import GLOBS, Authority, format_of, may_have_format
 from tflint_perf.settings.requirements.needs import Need, Needs, installed_by, target_of, tightest
 
 __all__ = ["GLOBS", "declared_target", "inherit", "installed_target"]
@@ -76,8 +76,9 @@ def _files(folder: Path) -> Iterator[Path]:
 
 
 def _names(folder: Path) -> list[str]:
-    """Without the code, which in most folders is nearly all."""
+    """A first sieve, since a folder may hold a whole data set."""
     try:
-        return [name for name in os.listdir(folder) if not name.endswith((".py", ".ipynb")) or name == "setup.py"]
+        names = os.listdir(folder)
     except OSError:
         return []
+    return [name for name in names if name in _SUBFOLDERS or may_have_format(name)]

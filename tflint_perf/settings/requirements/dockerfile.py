@@ -8,15 +8,12 @@ import shlex
 from tflint_perf.core.target import Target
 from tflint_perf.settings.requirements.needs import Need, Needs, installed_by, switches_to_legacy_keras
 
-_IMAGES = [
-    re.compile(pattern)
-    for pattern in (
-        r"nvidia/(?:l4t-)?tensorflow:.*-tf(\d(?:\.\d+)?)",  # Its tags start with NVIDIA's own release, like 23.03.
-        r"rocm/tensorflow:.*-tf(\d\.\d+)",
-        r"(?:^|[/ ])tensorflow(?:/tensorflow|-training|-notebook):(?:tensorflow-)?(\d\.\d+)",
-        r"/tf2?-[cg]pu\.(\d-\d+)",  # Google's Deep Learning Containers.
-    )
-]
+_IMAGES = (
+    r"nvidia/(?:l4t-)?tensorflow:.*-tf(\d(?:\.\d+)?)",  # Its tags start with NVIDIA's own release, like 23.03.
+    r"rocm/tensorflow:.*-tf(\d\.\d+)",
+    r"(?:^|[/ ])tensorflow(?:/tensorflow|-training|-notebook):(?:tensorflow-)?(\d\.\d+)",
+    r"/tf2?-[cg]pu\.(\d-\d+)",  # Google's Deep Learning Containers.
+)
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -32,7 +29,7 @@ def in_dockerfile(text: str) -> Needs:
             case "ARG" | "ENV":
                 variables.update(_assignments(arguments))
             case "FROM":
-                tags = (found[1] for image in _IMAGES if (found := image.search(arguments)))
+                tags = (found[1] for image in _IMAGES if (found := re.search(image, arguments)))
                 images += [Need.of("tensorflow", tag.replace("-", "."), conditional=True) for tag in tags]
             case "RUN":
                 installed += installed_by(arguments)

@@ -35,11 +35,10 @@ GLOBS = (
 )
 """The files that are read here, in the syntax of editors' watchers. An include of another name is not among them."""
 
-_IS_NAME = re.compile(NAME, re.IGNORECASE).fullmatch
-_INCLUDE = re.compile(r"\s*(?:-[rc]|--requirement|--constraint)[=\s]*(\S+)")
-_COMMENT_OR_OPTION = re.compile(r"(?:^|\s)(?:#|--).*|\\$")
-_LOCKED_PACKAGE = re.compile(rf'^\[\[packages?\]\]\n(name = "{NAME}"\n(?:.+\n)*?version = .*)', re.MULTILINE)
-_OLDEST_SUPPORTED = re.compile(r"(?<![a-z])(?:min|minimum|oldest|lowest)(?![a-z])")
+_INCLUDE = r"\s*(?:-[rc]|--requirement|--constraint)[=\s]*(\S+)"
+_COMMENT_OR_OPTION = r"(?:^|\s)(?:#|--).*|\\$"
+_LOCKED_PACKAGE = rf'(?m)^\[\[packages?\]\]\n(name = "{NAME}"\n(?:.+\n)*?version = .*)'
+_OLDEST_SUPPORTED = r"(?<![a-z])(?:min|minimum|oldest|lowest)(?![a-z])"
 _WORTH_PARSING = ("tensorflow", "keras", "/tf", "-r", "-c")
 """A package, an image or an include."""
 _MAX_SIZE = 32 * 2**20
@@ -72,13 +71,18 @@ class Format(NamedTuple):
             return Needs()
 
 
+def may_have_format(name: str) -> bool:
+    suffixes = (".txt", ".in", ".toml", ".cfg", ".lock", ".yml", ".yaml", "setup.py")
+    return (lowered := name.lower()).endswith(suffixes) or "file" in lowered
+
+
 def format_of(path: Path) -> Format | None:
     name = path.name.lower()
     if path.parent.name in ("requirements", "constraints") and name.endswith((".txt", ".in")):
         name = f"requirements-{name}"
-    kind = next((kind for pattern, kind in _FORMATS if pattern.fullmatch(name)), None)
+    kind = next((kind for pattern, kind in _FORMATS if re.fullmatch(pattern, name)), None)
     # A file of the oldest supported versions is for tests, and says nothing of what users run.
-    return None if kind is None or _OLDEST_SUPPORTED.search(name) else kind
+    return None if kind is None or re.search(_OLDEST_SUPPORTED, name) else kind
 
 
 def _read(path: Path) -> str:
@@ -97,13 +101,13 @@ def _in_requirements(text: str, path: Path) -> Needs:
 
 def _in_pip_lines(text: str, path: Path, seen: set[str]) -> Iterator[Need]:
     for line in text.replace("\\\n", "").split("\n"):
-        if (include := _INCLUDE.match(line)) and "\0" not in line:
+        if (include := re.match(_INCLUDE, line)) and "\0" not in line:
             included = os.path.realpath(path.parent / include[1])
             if included not in seen:
                 seen.add(included)
                 yield from _in_pip_lines(_read(Path(included)), Path(included), seen)
         else:
-            yield from from_pip(_COMMENT_OR_OPTION.sub("", line))
+            yield from from_pip(re.sub(_COMMENT_OR_OPTION, "", line))
 
 
 def _in_setup_cfg(text: str, path: Path) -> Needs:
@@ -116,7 +120,7 @@ def _in_setup_cfg(text: str, path: Path) -> Needs:
         raise ValueError(error) from None
 
     def listed(value: str) -> list[str]:
-        return [_COMMENT_OR_OPTION.sub("", line) for line in value.split("\n" if "\n" in value else ";")]
+        return [re.sub(_COMMENT_OR_OPTION, "", line) for line in value.split("\n" if "\n" in value else ";")]
 
     extras = parser["options.extras_require"].values() if parser.has_section("options.extras_require") else ()
     found = [need for line in listed(parser.get("options", "install_requires", fallback="")) for need in from_pip(line)]
@@ -147,7 +151,7 @@ def _in_toml(text: str, path: Path) -> Needs:
 
 def _in_toml_lock(text: str, path: Path) -> Needs:
     """Only our packages' entries are parsed, since a whole lock takes a good part of a second."""
-    entries = [parse_toml(entry, path) for entry in _LOCKED_PACKAGE.findall(text)]
+    entries = [parse_toml(entry, path) for entry in re.findall(_LOCKED_PACKAGE, text)]
     return Needs([Need.of(each["name"], str(each.get("version")), conditional=True) for each in entries])
 
 
@@ -180,7 +184,7 @@ def _in_conda_environment(text: str, path: Path) -> Needs:
 def _packages(tables: object, place: str) -> Iterator[tuple[str, object]]:
     for table in _values(tables, place):
         if isinstance(table, dict):
-            yield from ((name, value) for name, value in table.items() if _IS_NAME(name))
+            yield from ((name, value) for name, value in table.items() if re.fullmatch(NAME, name.lower()))
 
 
 def _strings(value: object, *places: str) -> Iterator[str]:
@@ -200,7 +204,7 @@ def _values(value: object, place: str) -> Iterator[object]:
 
 
 _FORMATS = [
-    (re.compile(pattern), Format(authority, reader))
+    (pattern, Format(authority, reader))
     for pattern, authority, reader in (
         (r"(uv|poetry|pdm)\.lock|pylock(\..+)?\.toml", Authority.LOCKED, _in_toml_lock),
         (r"pipfile\.lock", Authority.LOCKED, _in_pipfile_lock),

@@ -11,12 +11,13 @@ from tflint_perf.settings.versions import parse_specifier, spanning
 
 TENSORFLOW = r"(?:intel[-_])?tensorflow(?:[-_.](?:cpu(?:[-_]aws)?|gpu|macos|intel|aarch64|rocm|tpu|mkl|base))?"
 NAME = rf"(?:{TENSORFLOW}|tf[-_.]keras|keras)"
-_STARTS_WITH_NAME = re.compile(rf"\s*{NAME}(?![\w.-])", re.IGNORECASE)
+# Not compiled here or in formats.py: that takes milliseconds, and most runs use few of them.
+_STARTS_WITH_NAME = rf"(?i)\s*{NAME}(?![\w.-])"
 _CLAUSE = r"[<>=!~]*\s*\d[\w.*]*"
-_CONDA = re.compile(rf"\s*(?:\S+::)?({NAME})(?![\w.-])\s*({_CLAUSE}(?:\s*[,|]\s*{_CLAUSE})*|)", re.IGNORECASE)
-_ARCHIVE = re.compile(rf"(?:^|[/\s])({NAME})-(\d+\.\d+)[^\s/]*\.(?:whl|conda|tar\.bz2|tar\.gz)\b", re.IGNORECASE)
-_INSTALL = re.compile(r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv|poetry)\s+(?:[^\s;&|]+\s+)*?(?:install|add)\s([^;&|]*)")
-_SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"'])+""")
+_CONDA = rf"(?i)\s*(?:\S+::)?({NAME})(?![\w.-])\s*({_CLAUSE}(?:\s*[,|]\s*{_CLAUSE})*|)"
+_ARCHIVE = rf"(?i)(?:^|[/\s])({NAME})-(\d+\.\d+)[^\s/]*\.(?:whl|conda|tar\.bz2|tar\.gz)\b"
+_INSTALL = r"\b(?:pip[\d.]*|conda|(?:micro)?mamba|uv|poetry)\s+(?:[^\s;&|]+\s+)*?(?:install|add)\s([^;&|]*)"
+_SHELL_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 _KERAS_3 = (3, 0)
 
 
@@ -83,9 +84,9 @@ def from_pip(text: object, *, conditional: bool = False) -> Iterator[Need]:
     """A PEP 508 requirement or a wheel. It may also be a line of `conda list --export`, which is often saved as one."""
     if not isinstance(text, str):
         return
-    if archive := _ARCHIVE.search(text):
+    if archive := re.search(_ARCHIVE, text):
         yield Need.of(archive[1], archive[2], conditional=conditional or ";" in text)
-    elif _STARTS_WITH_NAME.match(text):
+    elif re.match(_STARTS_WITH_NAME, text):
         from packaging.requirements import InvalidRequirement, Requirement
 
         try:
@@ -98,19 +99,19 @@ def from_pip(text: object, *, conditional: bool = False) -> Iterator[Need]:
 
 def from_conda(text: object) -> Iterator[Need]:
     """A match specification, like `conda-forge::tensorflow=2.15.0=cuda120_0` or `tensorflow >=2.4,<2.16`."""
-    if isinstance(text, str) and (found := _CONDA.match(text)):
+    if isinstance(text, str) and (found := re.match(_CONDA, text)):
         yield Need.of(found[1], found[2])
 
 
 def from_archives(text: str) -> Iterator[Need]:
     """Every package file that a lock names. There is one for each platform."""
-    return (Need.of(name, version, conditional=True) for name, version in set(_ARCHIVE.findall(text)))
+    return (Need.of(name, version, conditional=True) for name, version in set(re.findall(_ARCHIVE, text)))
 
 
 def installed_by(command: str) -> Iterator[Need]:
     """What a shell line installs, as with `pip install -q "tensorflow<2.16"`."""
-    for arguments in _INSTALL.findall(re.sub(r"(?:^|\s)#.*", "", command)):
-        for word in _SHELL_WORD.findall(arguments):
+    for arguments in re.findall(_INSTALL, re.sub(r"(?:^|\s)#.*", "", command)):
+        for word in re.findall(_SHELL_WORD, arguments):
             yield from from_pip(re.sub("[\"']", "", word).rpartition("::")[2])
 
 
