@@ -16,18 +16,23 @@ if TYPE_CHECKING:
     from tflint_perf.core.errors import TflintPerfError
     from tflint_perf.core.findings import Finding, Fix, Report, TrailStep
     from tflint_perf.frontends.api import check, check_source
+    from tflint_perf.frontends.live.report import ProfileReport
+    from tflint_perf.frontends.live.watching import Watch, watch
     from tflint_perf.settings import Options
 
 __all__ = [
     "Finding",
     "Fix",
     "Options",
+    "ProfileReport",
     "Report",
     "TflintPerfError",
     "TrailStep",
+    "Watch",
     "__version__",
     "check",
     "check_source",
+    "watch",
 ]
 
 _HOMES = {
@@ -35,6 +40,8 @@ _HOMES = {
     "Options": "settings",
     **dict.fromkeys(("Finding", "Fix", "Report", "TrailStep"), "core.findings"),
     **dict.fromkeys(("check", "check_source"), "frontends.api"),
+    **dict.fromkeys(("Watch", "watch"), "frontends.live.watching"),
+    "ProfileReport": "frontends.live.report",
 }
 
 if not TYPE_CHECKING:  # Type checkers should still reject a misspelt name.
@@ -57,3 +64,17 @@ def load_configuration(linter: PyLinter) -> None:
     from tflint_perf.frontends import pylint_plugin
 
     pylint_plugin.load_configuration(linter)
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Called by `%load_ext tflint_perf`."""
+    from tflint_perf.frontends.live import magics
+
+    magics.load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """Called by `%unload_ext tflint_perf`."""
+    from tflint_perf.frontends.live import magics
+
+    magics.unload(shell)

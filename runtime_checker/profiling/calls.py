@@ -11,7 +11,7 @@ from typing import Any
 from .. import events, patching, private
 from ..watch import graphs
 from . import sampler
-from .recorder import Recorder, Site, never_fails
+from .recorder import Recorder, Site, Stages, never_fails
 from .retracing import Retracing
 
 _GRADIENT = re.compile(r"(^|/)(gradient_tape|gradients(_\d+)?)/")
@@ -59,15 +59,9 @@ class Calls:
 
     @never_fails
     def _end(self, site: Site) -> None:
-        if not site.visits:
-            self.note_devices()
         self.recorder.end_call(site)
         self.recorder.leave(site)
         self.recorder.after_call(site)
-
-    def note_devices(self) -> None:
-        """Only once a model has run, because asking may fix the devices before the program has chosen them."""
-        self.recorder.gpu = bool(self.tf.config.get_visible_devices("GPU"))
 
     @never_fails
     def note_layers(self, model: Any) -> None:
@@ -155,7 +149,7 @@ class Calls:
         self.note_pipeline(dataset)
 
     @never_fails
-    def note_pipeline(self, dataset: Any) -> None:
+    def note_pipeline(self, dataset: Any) -> Stages:
         stages: list[tuple[str, sampler.Position | None]] = []
         pending = [dataset]
         while pending and len(stages) < _MOST_PIPELINES:
@@ -170,6 +164,7 @@ class Calls:
             pipelines[tuple(stages)] = None
             if len(pipelines) > _MOST_PIPELINES:
                 del pipelines[next(iter(pipelines))]
+        return tuple(stages)
 
     def _iterate(self, call: patching.Call) -> Any:
         iterator = call.proceed()

@@ -127,8 +127,7 @@ class KerasLoops:
             return None
         if not site.starts:
             self._calls.note_layers(call.receiver)
-            if isinstance(call["x"], self._calls.tf.data.Dataset):
-                self._calls.note_pipeline(call["x"])
+            self._note_feed(site, call["x"])
         site.starts += 1
         site.trains, site.eager = api == "fit", self._is_eager(call.receiver)
         running = Running(site, call.receiver, first_epoch=call["initial_epoch"] or 0)
@@ -136,6 +135,12 @@ class KerasLoops:
         recorder.busy = site
         recorder.switch(site, "setup", warming=running.warming)
         return running
+
+    def _note_feed(self, site: Site, data: Any) -> None:
+        if isinstance(data, self._calls.tf.data.Dataset):
+            site.feed, site.pipeline = "dataset", self._calls.note_pipeline(data)
+        else:
+            site.feed = "arrays" if isinstance(data, (list, tuple, dict)) or hasattr(data, "shape") else "python"
 
     @never_fails
     def _end(self, running: Running) -> None:
@@ -146,8 +151,6 @@ class KerasLoops:
         if running.epochs is not None:
             recorder.end_loop(running.epochs, cut=running.cut and running.epochs.iterations != running.epochs.planned)
         self.running.pop()
-        if site.starts == 1:
-            self._calls.note_devices()
         if self.running:
             recorder.busy = self.running[-1].site
             recorder.switch(recorder.busy, "epoch")

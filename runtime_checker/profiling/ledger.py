@@ -11,8 +11,8 @@ from .sampler import Position
 
 Tally = dict[Any, float]
 """Amounts that add up and scale together: seconds and counts, under the recorder's keys."""
-Cuts = dict[tuple[Optional[Position], str], tuple[int, Optional[int], bool]]
-"""By a loop's place and unit: the iterations that it made, those that it had planned, and whether it is nested."""
+Cuts = dict[tuple[Optional[Position], str], tuple[int, Optional[int]]]
+"""By a loop's place and unit: the iterations that it made, and those that it had planned."""
 
 _BLOCK_SECONDS = 0.05
 _MOST_BLOCKS = 400
@@ -162,14 +162,14 @@ class Ledger:
         self.loops.pop()
         self.current.absorb(loop.whole(cut=cut))
         if cut:
-            self._cuts.setdefault((loop.place, loop.unit), (loop.iterations, loop.planned, len(self.loops) > 1))
+            self._cuts.setdefault((loop.place, loop.unit), (loop.iterations, loop.planned))
             for outer in self.loops:
                 outer.holds_a_cut = True
 
     def total(self) -> tuple[Tally, Cuts]:
         """As if every running loop were cut now."""
         inner, cuts = None, dict(self._cuts)
-        for depth, loop in reversed(list(enumerate(self.loops))[1:]):
+        for loop in reversed(self.loops[1:]):
             inner = loop.whole(cut=True, inner=inner)
-            cuts.setdefault((loop.place, loop.unit), (loop.iterations, loop.planned, depth > 1))
+            cuts.setdefault((loop.place, loop.unit), (loop.iterations, loop.planned))
         return self.root.whole(cut=False, inner=inner).tally, cuts

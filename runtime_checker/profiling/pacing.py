@@ -46,7 +46,7 @@ class Pacer:
 
     def finish(self) -> None:
         self.recorder.stop()
-        channel.send(summarise(self.recorder))
+        channel.send(summarise(self.recorder, paced=True))
 
     def _end_run(self) -> None:
         self.finish()
@@ -59,7 +59,7 @@ class Pacer:
             if not self._sent[1]:
                 channel.send(Stage("measuring"))
             self._sent = (now, recorder.measured)
-            channel.send(summarise(recorder))
+            channel.send(summarise(recorder, paced=True))
         is_idle = now - max(recorder.last_steady, recorder.since) > max(3 * self._seconds, _FEWEST_IDLE_SECONDS)
         if is_idle and self._has_trained() and recorder.busy is None and len(recorder.ledger.loops) == 1:
             self._end_run()

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, Optional, TypeVar, cast
 
 from ..protocol.recording import Part
 from . import memory, sampler
@@ -29,6 +29,8 @@ _IDLE = 2.0
 """Seconds without a model call, after which another thread that makes one is watched instead."""
 _NOTABLE_GROWTH = 2**22
 
+Stages = tuple[tuple[str, Optional[sampler.Position]], ...]
+"""A dataset's stages from the consumer to the source, and where each was made."""
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
@@ -70,6 +72,8 @@ class Site:
     last: float = 0.0
     trace_at: float | None = None
     traced: bool = False
+    feed: str = ""
+    pipeline: Stages = ()
     intervals: Selection = field(default_factory=Selection)
 
 
@@ -88,9 +92,8 @@ class Recorder:
         self.after_call: Callable[[Site], None] = lambda site: None
         self.on_familiar: Callable[[bool], None] = lambda familiar: None
         """Told whether what runs next is a call that has been seen many times."""
-        self.pipelines: dict[Any, None] = {}
+        self.pipelines: dict[Stages, None] = {}
         self.problems: list[str] = []
-        self.gpu = False
         self.read_to_the_end = False
         self.measured = 0.0
         self.last_steady = time.perf_counter()

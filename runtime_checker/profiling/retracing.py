@@ -75,7 +75,9 @@ class Retracing:
     def _leaf(self, value: Any) -> _Leaf:
         if self._is_array(value) or isinstance(value, self._tf.TensorSpec):
             return _Leaf("shape", str(tuple(value.shape)) if value.shape is not None else "unknown")
-        if value is None or isinstance(value, (bool, int, float, str, bytes)):
+        if isinstance(value, float):
+            return _Leaf("value", f"{value:.8g}")
+        if value is None or isinstance(value, (bool, int, str, bytes)):
             return _Leaf("value", repr(value)[:_LONGEST_VALUE])
         if self._tf.is_tensor(value) and not isinstance(value, self._tf.Variable):
             return _Leaf("shape", str(getattr(value, "shape", "")))

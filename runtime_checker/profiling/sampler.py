@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from .. import private, sites
+from .. import private, sites, state
 from ..protocol.recording import Activity
 
 Position = tuple[str, int, str]
 """A frame's file name, line and function."""
 
 _PERIOD = 0.01
+_LONGEST_PERIOD = 0.04
 _SWITCH_INTERVAL = 0.0002
 """The sampler needs the GIL. At Python's usual 5 ms it would nearly always get it during the next TensorFlow op."""
 _DEEPEST = 12
@@ -31,8 +32,10 @@ _PRECEDENCE: tuple[Activity, ...] = ("saving", "pipeline", "tracing", "input", "
 class Sample(NamedTuple):
     activity: Activity
     stack: tuple[Position, ...]
-    detail: str
-    loader: tuple[Position, ...] | None
+    detail: str = ""
+    hook: str = ""
+    generator: str = ""
+    loader: tuple[Position, ...] | None = None
 
 
 class _Roles(dict[CodeType, str]):
@@ -61,6 +64,7 @@ def _role_of(filename: str, function: str) -> str:
 
 
 _roles = _Roles()
+state.on_reset(_roles.clear)
 
 
 def user_frames(frame: FrameType | None) -> Iterator[FrameType]:
@@ -81,6 +85,7 @@ def user_stack() -> tuple[Position, ...]:
 
 class Sampler:
     def __init__(self, watched: Callable[[], int], deliver: Callable[[Sample, float], None]) -> None:
+        self.period = _PERIOD
         self.callback_hooks: dict[CodeType, str] = {}
         self.model_runners: set[tuple[str, str]] = set()
         """The files and names of functions that run a model. A generator among them is no loader."""
@@ -94,6 +99,10 @@ class Sampler:
         self._thread = threading.Thread(target=self._run, args=(tick, fail), daemon=True, name="tflint-perf sampler")
         self._thread.start()
 
+    def ease_off(self, measured: float) -> None:
+        """Each look takes the GIL from the program. Once many seconds have been `measured`, fewer looks do as well."""
+        self.period = min(max(measured / 100, _PERIOD), _LONGEST_PERIOD)
+
     def stop(self) -> None:
         self._stopping.set()
         if self._thread is not None and self._thread is not threading.current_thread():
@@ -104,7 +113,7 @@ class Sampler:
         last = time.perf_counter()
         contended_until = 0.0
         try:
-            while not self._stopping.wait(_PERIOD * jitter.uniform(0.5, 1.5)):
+            while not self._stopping.wait(self.period * jitter.uniform(0.5, 1.5)):
                 now = time.perf_counter()
                 sample = self._look()
                 if sample is not None:
@@ -139,14 +148,14 @@ class Sampler:
         if len(self._known) < _MOST_SAMPLES:
             self._known.add(sample)
         elif sample not in self._known:
-            sample = Sample(sample.activity, sample.stack[:1], "", sample.loader and sample.loader[:1])
+            sample = sample._replace(stack=sample.stack[:1], detail="", loader=sample.loader and sample.loader[:1])
         return sample
 
     def _describe(self, innermost: FrameType) -> Sample:
         stack: list[Position] = []
         roles: set[str] = set()
         loader = callee = None
-        hook = ""
+        hook = generator = ""
         passed_on = False
         frame: FrameType | None = innermost
         while frame is not None:
@@ -157,11 +166,13 @@ class Sampler:
                 stack.append(_named(frame))
                 if _yields_input(code) and (code.co_filename, code.co_name) not in self.model_runners:
                     roles.add("input")
+                    generator = code.co_name
             elif role == "loader":
-                loader, callee, stack, roles = (*(loader or ()), *stack)[:_DEEPEST], None, [], set()
+                loader = (*(loader or ()), *stack)[:_DEEPEST]
+                callee, stack, roles, generator = None, [], set(), ""
             elif role == "own":
                 if not (stack or passed_on or loader is not None):
-                    return Sample("own", (), "", None)
+                    return Sample("own", ())
             elif role == "wrapper":
                 passed_on = passed_on or code.co_filename.startswith(_CHECKER)
             else:
@@ -171,8 +182,8 @@ class Sampler:
         package = str(callee.f_globals.get("__name__", "")).partition(".")[0] if callee else ""
         otherwise: Activity = "tensorflow" if package in _FRAMEWORKS else "python"
         activity = next((each for each in _PRECEDENCE if each in roles), otherwise)
-        detail = hook or (f"{package}.{callee.f_code.co_name}" if callee else "")
-        return Sample(activity, tuple(stack[:_DEEPEST]), detail, loader)
+        detail = f"{package}.{callee.f_code.co_name}" if callee else ""
+        return Sample(activity, tuple(stack[:_DEEPEST]), detail, hook, generator, loader)
 
 
 def _yields_input(code: CodeType) -> bool:

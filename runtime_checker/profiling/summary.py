@@ -10,11 +10,11 @@ from .. import sites
 from ..protocol.recording import CallSite, CutLoop, Frame, Recording, Slice
 from . import memory
 from .ledger import Tally
-from .recorder import Recorder, Site
+from .recorder import Recorder, Site, Stages
 from .sampler import Position
 
 
-def summarise(recorder: Recorder) -> Recording:
+def summarise(recorder: Recorder, *, paced: bool) -> Recording:
     """What has been recorded so far, as if every running loop were cut now."""
     op_times = recorder.trace.snapshot()
     problems = list(recorder.problems)
@@ -32,14 +32,14 @@ def summarise(recorder: Recorder) -> Recording:
         op_times=op_times,
         timeline=timeline,
         cuts=[CutLoop(_frame(place), unit, *lengths) for (place, unit), lengths in cuts.items()],
-        pipelines=[[(stage, _frame(place)) for stage, place in stages] for stages in pipelines],
+        pipelines=[_stages(stages) for stages in pipelines],
         growing=recorder.containers.growing,
         free_bytes=memory.free_bytes(),
         setup_seconds=recorder.setup,
         setup_lines=[(frame, seconds) for place, seconds in setup_lines if (frame := _frame(place))],
         warmup_seconds=recorder.warmup,
         measured_seconds=recorder.measured,
-        gpu=recorder.gpu,
+        paced=paced,
         first_epoch_only=not recorder.read_to_the_end,
         problems=problems,
     )
@@ -52,6 +52,10 @@ def _frame(position: Position | None) -> Frame | None:
 
 def _stack(positions: Iterable[Position]) -> list[Frame]:
     return [frame for frame in map(_frame, positions) if frame is not None]
+
+
+def _stages(stages: Stages) -> list[tuple[str, Frame | None]]:
+    return [(stage, _frame(place)) for stage, place in stages]
 
 
 def _call_site(site: Site, tally: Tally, began: float) -> CallSite:
@@ -70,6 +74,8 @@ def _call_site(site: Site, tally: Tally, began: float) -> CallSite:
         retraces=site.retraces,
         retrace_cause=site.retrace_cause[0],
         retrace_detail=site.retrace_cause[1],
+        feed=site.feed,
+        pipeline=_stages(site.pipeline),
     )
 
 
@@ -85,9 +91,10 @@ def _slices(tally: Tally) -> Iterator[Slice]:
     for (site, part), seconds in segments.items():
         total = sum(samples[site, part].values())
         if not total:
-            yield Slice(site, part, seconds, None, (), "", None)
+            yield Slice(site, part, seconds, None, (), "", "", "", None)
             continue
-        for (activity, stack, detail, loader), weight in samples[site, part].items():
+        for (activity, stack, *names, loader), weight in samples[site, part].items():
             if activity != "own":
-                loading = None if loader is None else _stack(loader)
-                yield Slice(site, part, seconds * weight / total, activity, _stack(stack), detail, loading)
+                detail, hook, generator = names
+                spent, loading = seconds * weight / total, None if loader is None else _stack(loader)
+                yield Slice(site, part, spent, activity, _stack(stack), detail, hook, generator, loading)

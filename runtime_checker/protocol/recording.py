@@ -61,6 +61,10 @@ class CallSite(Record):
     retrace_cause: str
     """One of "value", "shape", "object", "xla", "function" and "graph", or empty."""
     retrace_detail: str
+    feed: str
+    """What a Keras method was given: "arrays", a "dataset" or "python". Empty for other calls."""
+    pipeline: Sequence[tuple[str, Frame | None]]
+    """The stages of that dataset."""
 
 
 @dataclass
@@ -74,7 +78,11 @@ class Slice(Record):
     """None where the segments were too short for any sample."""
     stack: Sequence[Frame]
     detail: str
-    """The library function that the user's code had called, or the callback's hook."""
+    """The library function that the user's code had called, as "package.function"."""
+    hook: str
+    """The callback's hook that was running, as "Class.method"."""
+    generator: str
+    """The user's generator or `__getitem__` that was running on this thread."""
     loader: Sequence[Frame] | None
     """The user's frames in a Python function that a graph or `tf.data` was running at that moment, if any was."""
 
@@ -114,7 +122,6 @@ class CutLoop(Record):
     unit: str
     done: int
     planned: int | None
-    nested: bool
 
 
 @dataclass
@@ -142,7 +149,8 @@ class Recording(Message):
     setup_lines: Sequence[tuple[Frame, float]]
     warmup_seconds: float
     measured_seconds: float
-    gpu: bool
+    paced: bool
+    """Loops were cut on purpose. Otherwise only the program or Ctrl-C ended them."""
     first_epoch_only: bool
     """No dataset was seen to be read to its end, so a `cache` was still being filled."""
     problems: Sequence[str]

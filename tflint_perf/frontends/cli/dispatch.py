@@ -31,6 +31,7 @@ COMMANDS = {
     "check": Command("report performance mistakes"),
     "fix": Command("rewrite the code to remove them", runs_script=True),
     "confirm": Command("run a few steps of a script to confirm or refute its findings", runs_script=True),
+    "profile": Command("run a script for a few seconds and say where its time goes", runs_script=True),
     "probe": Command("measure a rule's slow and fast forms on this device"),
     "explain": Command("show a rule's page, or the rules and lines behind a TensorFlow warning"),
     "server": Command("run the language server"),

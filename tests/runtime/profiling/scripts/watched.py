@@ -1,0 +1,230 @@
+"""Watches one planted cost after another, and saves each report. A `# name` comment marks the line to blame.
+
+Costs are sleeps and counts, which a busy machine does not change. TensorFlow is first imported inside a block.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+
+import tflint_perf
+
+results = {}
+x, y = np.ones((4096, 4), "float32"), np.ones((4096, 1), "float32")
+
+
+@contextlib.contextmanager
+def case(name):
+    try:
+        with tflint_perf.watch(show=False) as watching:
+            yield
+    finally:
+        results[name] = json.loads(watching.report.to_json())
+
+
+def compiled():
+    model = tf.keras.Sequential([tf.keras.Input((4,)), tf.keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    return model
+
+
+def hooked():
+    functions = (tf.keras.Model.fit, tf.keras.layers.Layer.__call__, tf.GradientTape.gradient, tf.data.Dataset.map)
+    threads = {thread.name for thread in threading.enumerate() if "tflint" in thread.name}
+    return *functions, tf.profiler.experimental.start, threads, round(sys.getswitchinterval(), 5)
+
+
+with case("predict"):
+    results["imported early"] = "tensorflow" in sys.modules
+    import tensorflow as tf
+
+    model = compiled()
+    for number in range(12):
+        model.predict(x[number : number + 1], verbose=0)  # predict
+unhooked = hooked()
+model.fit(x[:8], y[:8], verbose=0)
+
+
+class Reporter(tf.keras.callbacks.Callback):
+    def on_train_batch_end(self, batch, logs=None):
+        time.sleep(0.1)  # callback
+
+
+with case("callback"):
+    model.fit(x[:24], y[:24], batch_size=2, verbose=0, callbacks=[tf.keras.callbacks.TerminateOnNaN(), Reporter()])
+
+
+class Batches(tf.keras.utils.Sequence):
+    def __len__(self):
+        return 20
+
+    def __getitem__(self, index):
+        time.sleep(0.1)  # sequence
+        return x[:2], y[:2]
+
+
+with case("sequence"):
+    model.fit(Batches(), verbose=0)
+
+
+def fetch(row):
+    time.sleep(0.05)  # python map
+    return row
+
+
+with case("python map"):
+    data = tf.data.Dataset.from_tensor_slices((x[:40], y[:40]))
+    data = data.map(lambda row, label: (tf.ensure_shape(tf.numpy_function(fetch, [row], tf.float32), [4]), label))
+    model.fit(data.batch(2).cache().prefetch(1), verbose=0)
+
+
+def invert(row, label):
+    return row + 0 * tf.reduce_sum(tf.linalg.inv(tf.random.normal((500, 500)))), label
+
+
+with case("stage"):
+    data = tf.data.Dataset.from_tensor_slices((x, y))
+    data = data.map(lambda row, label: (row + 1, label))
+    data = data.batch(2).unbatch()
+    data = data.map(invert)  # stage
+    data = data.batch(4).prefetch(1)
+    began = time.monotonic()
+    for rows, labels in data:
+        model.train_on_batch(rows, labels)
+        if time.monotonic() - began > 2.5:
+            break
+
+weights = tf.Variable(tf.zeros((4, 1)))
+
+
+@tf.function
+def step(rows, rate=0.1):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean((rows @ weights - 1) ** 2)
+    weights.assign_sub(rate * tape.gradient(loss, weights))
+
+
+def batches():
+    for _ in range(12):
+        time.sleep(0.05)  # generator
+        yield x[:2]
+
+
+step(x[:2])
+with case("generator"):
+    for rows in batches():
+        step(rows)
+
+with case("shape"):
+    for length in range(3, 13):
+        step(x[:length])  # shape
+
+with case("value"):
+    for number in range(10):
+        step(x[:2], rate=1 / (number + 20))  # value
+
+
+@tf.function(jit_compile=True, input_signature=[tf.TensorSpec((None, 4))])
+def score(rows):
+    return tf.reduce_sum(tf.tanh(rows))
+
+
+with case("xla"):
+    for length in range(1, 10):
+        score(x[:length])  # xla
+
+
+def simulate():
+    time.sleep(0.5)  # host
+
+
+with case("host"):
+    optimizer = tf.keras.optimizers.SGD()
+    for _ in range(5):
+        simulate()
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(rows @ weights)
+        optimizer.apply_gradients([(tape.gradient(loss, weights), weights)])
+
+with case("eager"):
+    for _ in range(20):
+        with tf.GradientTape() as tape:
+            hidden = rows @ weights
+            for _ in range(100):
+                hidden = tf.tanh(hidden)
+        optimizer.apply_gradients([(tape.gradient(hidden, weights), weights)])
+
+names = {"narrow": 8, "wide": 2048, "widest": 2048, "last": 1}
+large = tf.keras.Sequential([tf.keras.Input((4,)), *(tf.keras.layers.Dense(n, name=k) for k, n in names.items())])
+large.compile("sgd", "mse")
+
+
+class Limit(tf.keras.callbacks.Callback):
+    def on_train_batch_end(self, batch, logs=None):
+        self.model.stop_training = batch > 5 and time.monotonic() - began > 2.5
+
+
+with case("compute"):
+    began = time.monotonic()
+    large.fit(tf.data.Dataset.from_tensors((x[:256], y[:256])).repeat(1000), verbose=0, callbacks=[Limit()])  # compute
+
+kept = []
+with case("memory"):
+    for _ in range(40):
+        step(x[:2])
+        kept.append(np.ones(1_000_000, "float32"))  # memory
+        time.sleep(0.03)
+kept.clear()
+
+
+def train(seed):
+    tf.keras.utils.set_random_seed(seed)
+    model = compiled()
+    model.fit(np.random.rand(64, 4), np.random.rand(64, 1), batch_size=4, epochs=3, verbose=0)
+    return [each.tolist() for each in model.get_weights()]
+
+
+with case("outer"), case("inner"):
+    watched_weights = train(1)
+results["weights"] = [watched_weights, train(1), train(2)]
+
+with case("profiler"), tempfile.TemporaryDirectory() as folder:
+    for number in range(24):
+        step(x[:2])
+        time.sleep(0.05)
+        if number == 13:  # The recorder's own trace has just begun.
+            tf.profiler.experimental.start(folder)
+        if number == 20:
+            tf.profiler.experimental.stop()
+    results["own traces"] = len(list(Path(folder).rglob("*.xplane.pb")))
+
+for name, stop in (("interrupt", lambda: os.kill(os.getpid(), signal.SIGINT)), ("error", lambda: 1 / 0)):
+    try:
+        with case(name):
+            for number in range(1000):
+                step(x[:2])
+                time.sleep(0.02)
+                if number == 10:
+                    stop()
+    except (KeyboardInterrupt, ZeroDivisionError) as error:
+        results[f"{name} raised"] = type(error).__name__
+
+os.environ.pop("TFLINT_PERF_DEBUG", None)
+sys.modules["tflint_perf.runtime_checker.profiling.timeline"].Timeline.count = None
+with case("own failure"):
+    results["weights after a failure"] = train(1)
+sys.modules["tflint_perf.frontends.live.watching"].assemble = None
+with case("failed report"):
+    step(x[:2])
+
+results["unhooked"] = hooked() == unhooked and not any("tflint" in repr(finder) for finder in sys.meta_path)
+results["wrappers left"] = [each.__name__ for each in unhooked[:5] if "patching" in each.__code__.co_filename]
+Path("results.json").write_text(json.dumps(results))

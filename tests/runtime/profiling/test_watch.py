@@ -1,0 +1,136 @@
+"""`watch()` on planted costs. One TensorFlow process runs every case."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SCRIPT = Path(__file__).with_name("scripts") / "watched.py"
+LINES = {line.rpartition("  # ")[2]: number for number, line in enumerate(SCRIPT.read_text().split("\n"), 1)}
+
+
+@pytest.fixture(scope="module", params=["tf_python", "tf215_python"])
+def results(request, tmp_path_factory, with_package):
+    python, folder = request.getfixturevalue(request.param), tmp_path_factory.mktemp("watched")
+    shutil.copy(SCRIPT, folder)
+    environment = {**with_package, "TFLINT_PERF_DEBUG": "1"}
+    done = subprocess.run([python, SCRIPT.name], cwd=folder, env=environment, capture_output=True, timeout=600)
+    assert done.returncode == 0, done.stderr.decode()[-3000:]
+    return json.loads((folder / "results.json").read_text())
+
+
+@pytest.mark.tensorflow
+class TestWithTensorFlow:
+    @pytest.mark.parametrize(
+        ("name", "kind", "words"),
+        [
+            ("predict", "call-setup", "each `predict`"),
+            ("callback", "callback", "Reporter.on_train_batch_end"),
+            ("sequence", "input", "__getitem__"),
+            ("python map", "input", "`fetch`, which the input pipeline runs in Python"),
+            ("stage", "input", "Map stage"),
+            ("generator", "input", "`batches`"),
+            ("shape", "tracing", "the shape of `rows` went from (11, 4) to (12, 4)"),
+            ("value", "tracing", "`rate` went from"),
+            ("xla", "tracing", "XLA compiling `score` again, because the shape of `rows`"),
+            ("host", "host", "`simulate`"),
+            ("compute", "compute", "arithmetic"),
+        ],
+    )
+    def test_the_first_cost_is_the_planted_one(self, results, name, kind, words):
+        costs = results[name]["costs"]
+        assert (costs[0]["kind"], costs[0]["path"], costs[0]["line"]) == (kind, SCRIPT.name, LINES[name]), costs
+        assert words in costs[0]["what"]
+        assert costs[0]["share"] > 0.4
+        assert 0.98 < sum(cost["share"] for cost in costs) < 1.000001
+
+    def test_an_eager_step_is_one_cost_with_many_lines(self, results):
+        first = results["eager"]["costs"][0]
+        assert (first["kind"], first["cause"], first["rule"]) == ("eager", "step", "TFP008")
+        assert len(first["lines"]) > 1
+
+    def test_a_healthy_program_is_told_its_largest_layer(self, results):
+        assert "the model's own arithmetic" in results["compute"]["answer"]
+        assert results["compute"]["costs"][0]["layers"][0]["name"] == "`widest`"
+
+    def test_findings_have_verdicts_and_shares(self, results):
+        def weighed(case):
+            return {each["code"]: each for each in results[case]["findings"] if each["verdict"] == "confirmed"}
+
+        assert weighed("predict")["TFP010"]["share"] > 0.4
+        assert weighed("eager")["TFP008"]["share"] > 0.4
+        assert weighed("host")["TFP008"]["share"] < 0.3
+        assert {each["share"] for each in results["callback"]["findings"]} == {None}
+
+    def test_nothing_is_cut_or_simulated(self, results):
+        report = results["callback"]
+        assert (report["steps"], report["projected_steps"]) == (11, 11)  # The first of 12 is the warm-up.
+        assert report["step_seconds"] > 0.1
+        assert (report["run"]["ending"], report["run"]["simulated"]) == ("finished", [])
+
+    def test_growing_memory_has_its_line(self, results):
+        assert 2e6 < results["memory"]["bytes_per_step"] < 8e6
+        assert results["memory"]["memory"]["line"] == LINES["memory"]
+        assert results["compute"]["bytes_per_step"] == 0
+
+    def test_the_weights_stay_equal(self, results):
+        watched, plain, other_seed = results["weights"]
+        assert watched == plain != other_seed
+
+    def test_it_neither_imports_tensorflow_nor_leaves_a_hook(self, results):
+        assert (results["imported early"], results["unhooked"], results["wrappers left"]) == (False, True, [])
+
+    def test_blocks_nest(self, results):
+        assert results["inner"]["steps"] == results["outer"]["steps"] == 47
+
+    def test_it_gives_way_to_the_programs_profiler(self, results):
+        assert (results["own traces"], results["profiler"]["steps"]) == (1, 23)
+
+    @pytest.mark.parametrize(
+        ("name", "ending", "raised"),
+        [("interrupt", "interrupted", "KeyboardInterrupt"), ("error", "crashed", "ZeroDivisionError")],
+    )
+    def test_it_reports_and_lets_the_exception_pass(self, results, name, ending, raised):
+        assert (results[name]["run"]["ending"], results[name]["steps"]) == (ending, 10)
+        assert results[f"{name} raised"] == raised
+
+    def test_its_own_failure_does_not_stop_the_training(self, results):
+        assert results["weights after a failure"] == results["weights"][1]
+        assert any("an error of its own" in caveat for caveat in results["own failure"]["caveats"])
+        assert "could not make its report" in results["failed report"]["caveats"][0]
+
+
+def run_without_tensorflow(project, code):
+    return subprocess.run([sys.executable, project.write(code)], capture_output=True, text=True, timeout=120)
+
+
+def test_a_block_without_a_model_says_so(project):
+    done = run_without_tensorflow(project, "import tflint_perf\nwith tflint_perf.watch():\n    print('ran')\n")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.startswith("ran\n\nNothing was measured")
+
+
+def test_bad_settings_cost_only_the_findings(project):
+    (project.folder / "pyproject.toml").write_text("[tool.tflint-perf]\nselect = 3\n")
+    done = run_without_tensorflow(project, "import tflint_perf\nwith tflint_perf.watch():\n    pass\n")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "The code was not checked" in done.stdout
+    assert "pyproject.toml" in done.stdout
+
+
+def test_the_report_is_not_ready_inside_the_block(project):
+    done = run_without_tensorflow(
+        project, "import tflint_perf\nwith tflint_perf.watch(show=False) as w:\n    w.report\n"
+    )
+    assert "TflintPerfError: the report is ready only when" in done.stderr
+
+
+def test_code_from_a_prompt_can_be_watched():
+    code = "import tflint_perf\nwith tflint_perf.watch(): pass"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Nothing was measured" in done.stdout
+    assert "not checked" not in done.stdout

@@ -1,0 +1,1 @@
+"""The front ends that run inside the user's own process: `watch()` and the IPython extension."""
