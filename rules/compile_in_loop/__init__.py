@@ -6,7 +6,7 @@ Reports `compile` on a model that outlives the loop, where each iteration then t
 
 It is quiet where the model is built or reloaded on each iteration, where the loss, the optimizer's settings or the
 layers' `trainable` change between stages, and for loops of a few iterations. Toggling `trainable` and recompiling for
-every batch, as some GANs do, is reported.
+every batch, as some GANs do, is reported. On Keras's PyTorch back end nothing is traced, and it is quiet.
 
 ## Why it matters
 
@@ -64,6 +64,8 @@ def check(program: Program) -> Iterator[Diagnosis]:
     for compiled in program.of(Compile):
         loops = recompiling_loops(program, compiled)
         if not many_iterations(loops) or compiled.context.tracer or loops[-1].tests_before(compiled.context):
+            continue
+        if program.target(compiled.site).torch_backend:
             continue
         loop = loops[-1]
         uses = [use for use in program.of(ModelUse) if use.model is compiled.model and loop in use.context.loops]

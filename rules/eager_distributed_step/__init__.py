@@ -2,8 +2,8 @@
 
 ## What it does
 
-Reports `run` (or `experimental_run_v2` or `experimental_run`) of a MirroredStrategy, a MultiWorkerMirroredStrategy or a
-strategy of unknown kind, where a loop reaches it and neither a caller nor the step is traced.
+Reports `run` (or `experimental_run_v2` or `experimental_run`) of any strategy but the default and
+one-device ones, where a loop reaches it and neither a caller nor the step is traced.
 
 It is quiet where any function on the way is traced, by a decorator, by rebinding its name, or behind a debug flag, and
 in TensorFlow 1 graph mode.
@@ -11,7 +11,8 @@ in TensorFlow 1 graph mode.
 ## Why it matters
 
 Run eagerly, a step starts a thread for each replica and the threads take turns, op by op. More devices then bring no
-speed-up. Tracing the caller, or the function given to `run`, turns the whole step into one graph.
+speed-up. Tracing the caller, or the function given to `run`, turns the whole step into one graph. Under TPUStrategy an
+eager step raises instead.
 
 ## Symptoms
 
@@ -73,7 +74,7 @@ from tflint_perf.rule_api.rule import Rule
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
     for run in program.of(StrategyRun):
         loops = run.context.repeating_loops()
-        if not _is_eager(run) or not many_iterations(loops) or not _runs_replicas_in_threads(run):
+        if not _is_eager(run) or not many_iterations(loops) or not strategies.distributes(run.strategy):
             continue
         if program.in_graph_mode(run.site) or (run.activations and not any(step.returns for step in run.activations)):
             continue
@@ -85,6 +86,8 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
             "replicas take turns in Python instead of running in parallel. Trace the step, or its caller, with "
             "`tf.function`."
         )
+        if strategies.is_tpu(run.strategy):
+            message = "TPUStrategy refuses to run a step eagerly. Trace the step, or its caller, with `tf.function`."
         yield Diagnosis(run.call, message, [*loop_steps(loops[-1], run.context), *strategy_steps(run.strategy)], [run])
 
 
@@ -93,11 +96,6 @@ def _is_eager(run: StrategyRun) -> bool:
     may_be_traced = any(isinstance(value, Traced | Unknown) for value in underlying(run.step))
     inside_traced = any(activation.call.context.tracer for activation in run.activations)
     return run.context.tracer is None and not may_be_traced and not inside_traced
-
-
-def _runs_replicas_in_threads(run: StrategyRun) -> bool:
-    kinds = (strategies.is_mirrored, strategies.is_multi_worker, strategies.is_of_unknown_kind)
-    return any(is_kind(run.strategy) for is_kind in kinds)
 
 
 def _is_traced_on_another_branch(program: Program, run: StrategyRun) -> bool:

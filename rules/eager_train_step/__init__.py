@@ -104,8 +104,16 @@ def _update_loops(update: ApplyGradients) -> list[Loop]:
     return [
         loop
         for loop in update.context.repeating_loops()
-        if any(loop in tape.varies_with for tape in tapes) and loop.is_invariant(update.optimizer, update.context)
+        if any(loop in tape.varies_with for tape in tapes) and _keeps_its_optimizers(loop, update)
     ]
+
+
+def _keeps_its_optimizers(loop: Loop, update: ApplyGradients) -> bool:
+    """Each iteration has the same one, or an inner loop picks in turn among those that were made before."""
+    optimizer, loops = update.optimizer, update.context.loops
+    is_picked_inside = loop is not loops[-1] and not loops[-1].is_invariant(optimizer, update.context)
+    is_older = loop not in optimizer.varies_with and optimizer not in loop.replaced
+    return loop.is_invariant(optimizer, update.context) or (is_picked_inside and is_older)
 
 
 def _gradients(update: ApplyGradients) -> list[Instance]:

@@ -3,9 +3,10 @@
 ## What it does
 
 Reports `compile(run_eagerly=True)`, `model.run_eagerly = True` and `tf.config.run_functions_eagerly(True)`, with a
-literal `True` and no condition.
+literal `True` and no condition. A parameter that defaults to `True` counts where no caller passes another value, and a
+test of whether TensorFlow is installed is no condition.
 
-It is quiet behind a flag, and where the program switches tracing back on.
+It is quiet behind a flag, where the program switches tracing back on, and on Keras's PyTorch back end.
 
 ## Why it matters
 
@@ -47,7 +48,7 @@ from tflint_perf.analysis import switches
 from tflint_perf.analysis.domain.context import Context
 from tflint_perf.analysis.domain.events import Compile, EagerForced, Event, RunEagerlySet
 from tflint_perf.analysis.domain.signals import Api, Trigger
-from tflint_perf.analysis.domain.values import Const, Value
+from tflint_perf.analysis.domain.values import Const, Unknown, Value
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import Fixed
@@ -59,7 +60,20 @@ _ADVICE = "so every step dispatches its ops one by one from Python. Remove it, o
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
     for compiled in program.of(Compile):
-        if _is_true(compiled.call.given(None, "run_eagerly")) and re.search(r"run_eagerly\s*=\s*True", _text(compiled)):
+        if program.target(compiled.site).torch_backend:
+            continue
+        if default := _true_default(compiled):
+            if _is_optional(compiled.context) or not all(map(_true_default, program.at_same_place(compiled))):
+                yield Switched(compiled.call)
+            else:
+                message = (
+                    f"`{default.name}` defaults to `True`, which turns tracing off, so every step dispatches its ops "
+                    "one by one from Python. Make `False` the default."
+                )
+                yield Diagnosis(compiled.call, message, (), [compiled], {"by_default": True})
+        elif _is_true(compiled.call.given(None, "run_eagerly")) and re.search(
+            r"run_eagerly\s*=\s*True", _text(compiled)
+        ):
             if _is_optional(compiled.context):
                 yield Switched(compiled.call)
             else:
@@ -76,10 +90,16 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
         if not _is_true(event.call.first("run_eagerly")) or "True" not in _text(event):
             continue
         switched_back = any(not _is_true(other.call.first("run_eagerly")) for other in forced)
-        if switched_back or event.context.branches or _is_optional(event.context):
+        is_conditional = not all(switches.tests_the_installation(test) for test, _ in event.context.branches)
+        if switched_back or is_conditional or _is_optional(event.context):
             yield Switched(event.call)
         else:
             yield Diagnosis(event.call, f"This turns off every `tf.function`, {_ADVICE}", (), [event])
+
+
+def _true_default(compiled: Compile) -> Unknown | None:
+    value = compiled.call.given(None, "run_eagerly")
+    return value if isinstance(value, Unknown) and value.is_a_default and value.literal is True else None
 
 
 def _assigns_true(assigned: RunEagerlySet) -> bool:

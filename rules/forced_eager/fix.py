@@ -20,6 +20,8 @@ _DESCRIPTION = "Turn tracing back on. Code that relied on running eagerly, such 
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
+    if diagnoses[0].facts.get("by_default"):
+        return NoFix("the parameter's default should change, which its callers may rely on")
     events = [event for diagnosis in diagnoses for event in diagnosis.events]
     tree, call = events[0].site
     for function in dict.fromkeys(_code_to_be_traced(program, events)):

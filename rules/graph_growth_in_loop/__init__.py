@@ -5,8 +5,10 @@
 Reports a call that makes an op inside a training or evaluation loop that also calls `Session.run` or `eval`. Where a
 helper builds several ops, it reports the first.
 
-It is quiet for loops that only build a graph, a new graph on each iteration, loops that keep no session open, loops
-over variables that load their weights once, and eager code.
+It is quiet for loops that only build a graph, a new graph on each iteration, loops over variables that load their
+weights once, and eager code. A new session on each iteration does not help while it runs the default graph.
+
+It is opt-in: what it finds in real code is mostly a few ops every so many steps, which cost too little to mend.
 
 ## Why it matters
 
@@ -71,7 +73,9 @@ def check(program: Program) -> Iterator[Diagnosis]:
     runs = _runs_by_loop(program)
     causes: dict[object, Diagnosis] = {}
     for op in program.of(GraphOp) if runs else ():
-        loops = [loop for loop in op.context.repeating_loops() if loop in runs and _grows_in(op, loop, runs[loop])]
+        loops = [
+            loop for loop in op.context.repeating_loops() if loop in runs and _grows_in(program, op, loop, runs[loop])
+        ]
         if not many_iterations(loops):
             continue
         run = runs[loops[-1]][0]
@@ -90,14 +94,19 @@ def check(program: Program) -> Iterator[Diagnosis]:
 
 
 def _runs_by_loop(program: Program) -> dict[Loop, list[SessionRun]]:
-    """The loops of steps that run one session throughout."""
+    """The loops of steps that run one graph throughout."""
     runs: dict[Loop, list[SessionRun]] = {}
     for run in program.of(SessionRun):
         for loop in run.context.loops:
-            if loop not in _session_varies(run):
+            is_new = loop in _session_varies(run)
+            if (
+                (_reopens_the_default_graph(run) and not loop.sounds_like(Guess.WHOLE_SETS))
+                if is_new
+                else _counts_steps(loop)
+            ):
                 runs.setdefault(loop, []).append(run)
     restarted = {loop for reset in program.of(GraphReset) for loop in reset.context.loops}
-    return {loop: found for loop, found in runs.items() if loop not in restarted and _counts_steps(loop)}
+    return {loop: found for loop, found in runs.items() if loop not in restarted}
 
 
 def _session_varies(run: SessionRun) -> frozenset[Value]:
@@ -105,17 +114,35 @@ def _session_varies(run: SessionRun) -> frozenset[Value]:
     return frozenset(loop for session in sessions for loop in session.varies_with)
 
 
+def _reopens_the_default_graph(run: SessionRun) -> bool:
+    session = run.session
+    if session is None or session.api != "Session" or keras_objects.open_managers(session.context, Kind.GRAPH):
+        return False
+    return is_none(session.origin.argument(1, "graph"))
+
+
 def _counts_steps(loop: Loop) -> bool:
     counted = loop.source is None or (isinstance(loop.source, Unknown) and loop.source.op in (Op.RANGE, Op.ARANGE))
     return (counted or Guess.STEPS.fits(*loop.names)) and not loop.sounds_like(Guess.MODEL_PARTS)
 
 
-def _grows_in(op: GraphOp, loop: Loop, runs: list[SessionRun]) -> bool:
+def _grows_in(program: Program, op: GraphOp, loop: Loop, runs: list[SessionRun]) -> bool:
     new_graph = any(loop in graph.varies_with for graph in keras_objects.open_managers(op.context, Kind.GRAPH))
     own_variable = "assign" in op.name and loop in op.call.first("ref").varies_with
     in_estimator = keras_objects.open_managers(op.context, Kind.ESTIMATOR)
     shared = (run.context.compatible(op.context) and _may_share_a_graph(op, run.session, loop) for run in runs)
-    return not (new_graph or own_variable or in_estimator) and any(shared)
+    return not (new_graph or own_variable or in_estimator or _may_be_eager(program, op, runs)) and any(shared)
+
+
+def _may_be_eager(program: Program, op: GraphOp, runs: list[SessionRun]) -> bool:
+    """An eager program may keep a session in another module, as for a frozen graph."""
+    if program.in_graph_mode(op.site) or any(
+        manager.kind in (Kind.GRAPH, Kind.SESSION) for manager in op.context.managers
+    ):
+        return False
+    fetched = (part for run in runs for part in provenance(run.call.first("fetches"), limit=20))
+    is_fetched = any(isinstance(part, Unknown) and part.made is op.call for part in fetched)
+    return not is_fetched and all(run.site.tree is not op.site.tree for run in runs)
 
 
 def _may_share_a_graph(op: GraphOp, session: Instance | None, loop: Loop) -> bool:
@@ -152,5 +179,6 @@ RULE = Rule(
     "graph-growth-in-loop",
     check,
     [Trigger(InLoop(SessionRun), InLoop(GraphOp), Kind.SESSION)],
+    default=False,
     cost=PerCall(0.05),
 )

@@ -5,9 +5,10 @@
 Reports Keras's `predict` on one model, with new data on each iteration of a loop: per sample, frame, token or
 environment step. The old `predict_classes` and `predict_proba` call it, and count too.
 
-It is quiet for other libraries' `predict`, a loop over models or checkpoints, a dataset or an explicit `batch_size`, a
-whole validation set for each epoch or fold, an iteration that also loads weights from a file, and a preview every so
-many steps. It is also quiet in TensorFlow 1 graph mode, where `predict` builds no input pipeline.
+It is quiet for other libraries' `predict`, a loop over models or checkpoints, a dataset, an explicit `batch_size`
+unless the input is visibly a few rows, a whole validation set for each epoch or fold, an iteration that also loads
+weights from a file, and a preview every so many steps. It is also quiet in TensorFlow 1 graph mode, where `predict`
+builds no input pipeline.
 
 ## Why it matters
 
@@ -45,7 +46,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
-from tflint_perf.analysis import strategies, switches
+from tflint_perf.analysis import shapes, strategies, switches
 from tflint_perf.analysis.domain.context import Loop, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Fit, Predict
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
@@ -61,6 +62,7 @@ from tflint_perf.rule_api.rule import Rule
 
 _METHODS = ("predict", "predict_classes", "predict_proba")
 _SHORT_INTERVAL = 20
+_FEW_ROWS = 32
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -72,7 +74,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
             continue
         if program.in_graph_mode(predict.site) or any(map(_is_seldom_true, loops[-1].tests_before(predict.context))):
             continue
-        advice = "Gather the inputs and predict once, or use `predict_on_batch`."
+        advice = "Use `predict_on_batch` or, if no input depends on the last result, gather them and predict once."
         if any(strategies.distributes(scope.strategy) for scope in predict.scopes):
             advice = "Gather the inputs and predict once."
         message = f"`{predict.method}` has a fixed set-up cost, and is called on every iteration of a loop. {advice}"
@@ -81,21 +83,28 @@ def check(program: Program) -> Iterator[Diagnosis]:
 
 def _takes_a_small_input(program: Program, predict: Predict, loop: Loop) -> bool:
     data, call = predict.call.first("x"), predict.call
-    if loop not in data.varies_with or any(instances(option, Kind.DATASET) for option in data.possible()):
+    if not _changes(data, loop) or any(instances(option, Kind.DATASET) for option in data.possible()):
         return False
     if _perturbs_a_whole_set(data, loop):
         return False
     if isinstance(data, Instance) or (isinstance(data, ListValue) and data.kind == "generator"):
         return False
-    if any(whole_number(given) != 1 for given in (call.given(1, "batch_size"), call.given(3, "steps")) if given):
+    is_batched = any(whole_number(size) != 1 for size in (call.given(1, "batch_size"), call.given(3, "steps")) if size)
+    if is_batched and (shapes.rows_of(data) or math.inf) > _FEW_ROWS:
         return False
-    if any(_trains_whole_epochs(fit, loop) for fit in program.of(Fit) if fit.context.loops[-1:] == (loop,)):
+    if any(_trains_whole_epochs(program, fit, loop) for fit in program.of(Fit) if fit.context.loops[-1:] == (loop,)):
         return False
     return not _loads_a_checkpoint_first(program, predict, loop) and not loop.sounds_like(Guess.WHOLE_SETS)
 
 
-def _trains_whole_epochs(fit: Fit, loop: Loop) -> bool:
-    if fit.data is None or loop not in fit.data.varies_with:
+def _changes(data: Value, loop: Loop) -> bool:
+    """Also where it is made from a list that the rest of the iteration appends to."""
+    return any(loop in part.varies_with for part in provenance(data, limit=12))
+
+
+def _trains_whole_epochs(program: Program, fit: Fit, loop: Loop) -> bool:
+    starts_afresh = any(load.context.loops[-1:] == (loop,) for load in program.loads_before(fit))
+    if fit.data is None or loop not in fit.data.varies_with or (starts_afresh and fit.epochs is not None):
         return True
     if fit.epochs is not None and whole_number(fit.epochs) is None:
         # People silence the progress bar of a call that they make very often.

@@ -50,11 +50,13 @@ from tflint_perf.analysis.domain.context import many_iterations
 from tflint_perf.analysis.domain.events import TracedCall
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import ValueKind
-from tflint_perf.analysis.domain.values import ListValue, Unknown, is_none
+from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, is_none
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
+
+_LONGEST_QUOTE = 40
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -66,7 +68,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
         for value in changing_arguments(call):
             loops = [loop for loop in invariant if loop in value.varies_with]
             if many_iterations(loops) and not value.is_python_index:
-                name = f"`{value.name}` is a Python value that" if value.name else "A Python value in this call"
+                name = (
+                    f"`{text}` is a Python value that"
+                    if (text := _spelling(call, value))
+                    else "A Python value in this call"
+                )
                 message = (
                     f"{name} changes with the loop, and each new value traces the function again. Pass a tensor of "
                     "the dtype that the function needs, or keep the value in a `tf.Variable`."
@@ -77,6 +83,17 @@ def check(program: Program) -> Iterator[Diagnosis]:
                 ]
                 yield Diagnosis(call.call, message, trail, [call], detail=value)
                 break
+
+
+def _spelling(call: TracedCall, value: Value) -> str | None:
+    """The argument as the call writes it, if that is short. A method's receiver is not among the written ones."""
+    tree, node = call.site
+    written = list(getattr(node, "args", ()))
+    if any(argument.star for argument in written):
+        return None
+    pairs = zip(reversed(written), reversed(call.call.values), strict=False)
+    text = next((tree.text(argument.value) for argument, given in pairs if given is value), "")
+    return text if 0 < len(text) <= _LONGEST_QUOTE and "\n" not in text else None
 
 
 def changing_arguments(call: TracedCall) -> list[Unknown]:

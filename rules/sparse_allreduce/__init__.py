@@ -13,8 +13,8 @@ one device. What it reports depends on the target TensorFlow version:
 | default | not known | always; set `tensorflow-version` to settle it |
 
 It is quiet for frozen tables, where only a selection of the model's variables is trained, for tables whose gradient is
-dense (regularised, tied to an output projection, or converted before it is applied), for inference, for one device,
-for an explicit `ReductionToOneDevice`, and for other strategies.
+dense (regularised, LoRA, tied to an output projection, or converted before it is applied), for inference, for one
+device, for an explicit `ReductionToOneDevice`, and for other strategies.
 
 ## Why it matters
 

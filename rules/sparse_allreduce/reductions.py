@@ -108,7 +108,9 @@ def _is_a_selection(variables: Value) -> bool:
 
 def _is_regularised(table: Instance) -> bool:
     if keras_objects.is_embedding(table):
-        return not is_none(table.arguments.given(3, "embeddings_regularizer"))
+        # LoRA adds its update to the whole table before the lookup, which makes the gradients dense too.
+        settings = (table.arguments.given(3, "embeddings_regularizer"), table.arguments.given(None, "lora_rank"))
+        return not all(map(is_none, settings))
     return not is_none(table.arguments.given(None, "regularizer"))
 
 

@@ -33,6 +33,7 @@ class Guess(Tag):
     LARGE_PIECES = "file filename filepath path shard chunk epoch part glob listdir"
     WHOLE_SETS = "epoch fold split datasets subsets model checkpoint ckpt seed trial repeat kf skf tta chunk shard"
     STEPS = "batch minibatch step epoch iter iteration iterator episode frame image sample example"
+    BATCHES = "batch minibatch loader dataloader dataset ds"
     MODEL_PARTS = "var variable layer weight param tower gpu device"
     PROFILED_STEPS = "profile profiled profiler profiling"
 
@@ -46,6 +47,8 @@ class Guess(Tag):
     """Before `scope`, these name one that has nothing to do with strategies."""
     HOST_CALL = "host hostcall summary summaries"
     TRACING_DECORATOR = "function tffunction defun"
+
+    CACHING_DECORATOR = "cache cached caching memo memoize memoized memoise singleton once lazy"
 
     # What a flag or a function is for.
     DEBUGGING = "debug debugging eager eagerly"

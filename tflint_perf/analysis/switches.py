@@ -40,9 +40,16 @@ def tests_the_job(test: Value) -> bool:
     return test.op in _TESTS_OF_PARTS and bool(parts) and all(map(tests_the_job, parts))
 
 
+def tests_the_installation(test: Value) -> bool:
+    """Whether `test` only asks if a package is installed."""
+    while isinstance(test, Unknown) and test.op in (Op.NOT, Op.BOOL, Op.EQUAL):
+        test = test.operands[0]
+    return isinstance(test, Unknown) and any(part.name == "importlib.util.find_spec" for part in test.operands[:1])
+
+
 def is_switch(test: Value) -> bool:
     """Whether a user can decide `test` with a flag, a setting or an argument, and still run the same job."""
-    if isinstance(test, Const | Iteration) or tests_the_job(test):
+    if isinstance(test, Const | Iteration) or tests_the_job(test) or tests_the_installation(test):
         return False
     if not isinstance(test, Unknown):
         return isinstance(test, External) or any(o is not test and is_switch(o) for o in test.possible())

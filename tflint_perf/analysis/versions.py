@@ -24,14 +24,17 @@ _NAMES = tuple(
         (r"tensorflow\.python\.eager\.profiler", Target(newest=(2, 15))),
         (r"(tensorflow\.)?keras\.(ops|config|random|distribution|saving\.KerasFileEditor|Variable)", Target((2, 16))),
         (r"(tensorflow\.)?keras\.(optimizers\.(Muon|Lamb|LossScaleOptimizer)|layers\.TFSMLayer)", Target((2, 16))),
-        (r"tf_keras|tensorflow_addons|tensorflow\.python\.keras|keras\.(engine|utils\.np_utils)", _KERAS_2),
+        (r"tensorflow_addons|keras\.(engine|utils\.np_utils)", _KERAS_2),
         (
-            r"(tensorflow\.)?keras\.(optimizers\.(legacy|experimental)|mixed_precision\.experimental|wrappers"
+            r"(tensorflow\.)?keras\.(optimizers\.(legacy|experimental)|mixed_precision\.experimental|wrappers\.scikit_learn"
             r"|layers\.(experimental|CuDNN\w+)|utils\.multi_gpu_model|backend\.(get|set)_session)",
             _KERAS_2,
         ),
     )
 )
+_ALWAYS_KERAS_2 = re.compile(r"(tf_keras|tensorflow\.python\.keras)\b")
+_INSTALLED_KERAS = re.compile(r"(tensorflow\.)?keras\b")
+_TORCH_BACKEND = re.compile(r"""^[^#\n]*KERAS_BACKEND['"]\s*(?:\]\s*=|,)\s*['"]torch""", re.MULTILINE)
 _IDIOMS = (
     (re.compile(r"\.experimental_run_v2\("), Target(newest=(2, 15))),
     (re.compile(r"\.fit(_generator)?\((?:[^()]|\([^()]*\))*\bnb_epoch\s*=|\nimport theano\b"), Target(newest=(1, 15))),
@@ -52,9 +55,13 @@ def required_by(
 ) -> list[Target]:
     """What each version-bound API in one file, or in its part `running`, implies. Only `code` has strings."""
     targets = [_KERAS_2] if _LEGACY_SWITCH.search(code) else []
+    targets += [Target(torch_backend=True)] if _TORCH_BACKEND.search(code) else []
     if _ADAPTS_TO_VERSIONS.search(bare_code):
         return targets
     text = bare_code if running is None else running
     used = imported | {aliases[head] + rest for head, rest in set(_DOTTED_NAME.findall(text)) if head in aliases}
     targets += [target for pattern, target in _NAMES if any(map(pattern.match, used))]
+    # These two can be imported beside Keras 3, so they speak only for a file that uses no other Keras.
+    if any(map(_ALWAYS_KERAS_2.match, used)) and not any(map(_INSTALLED_KERAS.match, used)):
+        targets.append(_KERAS_2)
     return targets + [target for pattern, target in _IDIOMS if pattern.search(text)]

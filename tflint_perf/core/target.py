@@ -20,6 +20,8 @@ class Target:
     newest: Release = NEWEST
     legacy_keras: bool = False
     """The program uses Keras 2 whatever the release, as with tf-keras."""
+    torch_backend: bool = False
+    """Keras runs on PyTorch, where nothing is traced by default."""
 
     def at_least(self, release: Release) -> bool:
         return self.oldest >= release
@@ -34,4 +36,5 @@ class Target:
     def narrowed(self, other: Target) -> Target | None:
         """The releases in both ranges, or None if they share none."""
         oldest, newest = max(self.oldest, other.oldest), min(self.newest, other.newest)
-        return Target(oldest, newest, self.legacy_keras or other.legacy_keras) if oldest <= newest else None
+        legacy_keras, on_torch = self.legacy_keras or other.legacy_keras, self.torch_backend or other.torch_backend
+        return Target(oldest, newest, legacy_keras, on_torch) if oldest <= newest else None

@@ -20,6 +20,7 @@ Mention = tuple[str, bool]
 """A dotted chain, and whether it may be evaluated or called in a loop.
 
 A chain on the result of a call starts with a dot. A keyword is `name=`, a decorator `@chain`, and a loop `for`.
+A keyword that is given 1 or a length is also `name:1=` or `name:len=`.
 """
 
 
@@ -114,6 +115,8 @@ class Mentions:
             self.found.append((f".{name}", True))
         for keyword in node.keywords:
             self.found.append((f"{keyword.arg}=", looped))
+            if form := _form(keyword.value):
+                self.found.append((f"{keyword.arg}:{form}=", looped))
             self.visit(keyword.value, looped)
 
     def _bind(self, targets: Iterable[ast.expr | None], value: ast.expr | None, looped: bool) -> None:
@@ -206,6 +209,15 @@ def imports_of(node: ast.Import | ast.ImportFrom) -> list[Import]:
     if isinstance(node, ast.Import):
         return [Import(alias.name, 0, "", alias.asname or "") for alias in node.names]
     return [Import(node.module or "", node.level, alias.name, alias.asname or "") for alias in node.names]
+
+
+def _form(value: ast.expr) -> str | None:
+    match value:
+        case ast.Constant(value=1):
+            return "1"
+        case ast.Call(func=ast.Name(id="len")) | ast.Subscript(value=ast.Attribute(attr="shape")):
+            return "len"
+    return None
 
 
 def _root(node: ast.expr) -> str:

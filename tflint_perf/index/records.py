@@ -87,8 +87,9 @@ class FileIndex:
 
     @cached_property
     def packages(self) -> frozenset[str]:
-        """The top-level names that it imports absolutely."""
-        return frozenset(entry.module.partition(".")[0] for entry in self.header.imports if not entry.level)
+        """The top-level names that it imports absolutely. `from backend import tf` counts as TensorFlow."""
+        found = frozenset(entry.module.partition(".")[0] for entry in self.header.imports if not entry.level)
+        return found | {"tensorflow" for entry in self.header.imports if entry.name == "tf"}
 
     @cached_property
     def digests(self) -> dict[str, str]:

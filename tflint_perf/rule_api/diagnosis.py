@@ -56,7 +56,10 @@ def call_steps(context: Context, after: Context | None = None) -> list[Step]:
 
 
 def loop_steps(loop: Loop, context: Context, note: str = "called on every iteration of this loop") -> list[Step]:
-    return [(loop.site, note), *call_steps(context, loop.context)]
+    return [
+        (loop.site, f"`{loop.hook}` is called again and again" if loop.hook else note),
+        *call_steps(context, loop.context),
+    ]
 
 
 def scope_steps(scope: Scope, note: str = "the strategy's scope opens here") -> list[Step]:

@@ -59,6 +59,12 @@ class Loop(Iteration):
         """The identifiers in its header."""
         return self.site.tree.identifiers(self._header).split()
 
+    @property
+    def hook(self) -> str | None:
+        """The function's name, if this is a library's own loop around a request handler or a batch hook."""
+        name = getattr(self.site.node, "name", None)
+        return None if name is None else str(name.value)
+
     def sounds_like(self, guess: Guess) -> bool:
         """Whether its header's names say what it goes over. A trip count that contradicts them wins."""
         is_too_long = guess in _SHORT_LOOPS and (self.trip_count or 0) > _MOST_WHOLE_RUNS

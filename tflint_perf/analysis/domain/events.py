@@ -235,3 +235,89 @@ class TracedLoop(Event):
     is_frequent = True
     loop: Loop
     operations: frozenset[str]
+
+
+@dataclass(eq=False, repr=False)
+class RowLoop(Event):
+    """A layer's `call` indexes the first axis of its input with the counter of a `for`. `call.site` is the loop."""
+
+    is_frequent = True
+    loop: Loop
+
+
+@dataclass(eq=False, repr=False)
+class ModelLoaded(Event):
+    """Weights are read from a file. `model` is None for a SavedModel, which has no Keras methods."""
+
+    is_frequent = True
+    name: str
+    model: Instance | None
+
+
+@dataclass(eq=False, repr=False)
+class ModelAssembled(Event):
+    """A model is made in a loop, from the `parts` that its constructor is given."""
+
+    is_frequent = True
+    model: Instance
+    parts: list[Value]
+
+
+@dataclass(eq=False, repr=False)
+class EagerModelCall(Event):
+    """A loop calls a model directly: not in a graph, under a tape or from another layer."""
+
+    is_frequent = True
+    model: Instance
+    ingredients: list[Value]
+    """What the model is made of, as far as that can be seen."""
+
+
+@dataclass(eq=False, repr=False)
+class OutputRead(Event):
+    """Python takes the result of an `EagerModelCall`, as `.numpy()` and `argmax` do."""
+
+    is_frequent = True
+    source: EagerModelCall
+
+    @property
+    def inputs(self) -> Sequence[Value]:
+        return [*self.source.inputs, *self.source.ingredients]
+
+
+class OneStepFit(Event):
+    """The arguments of a `fit` spell out that an epoch is one step."""
+
+    is_frequent = True
+
+
+@dataclass(eq=False, repr=False)
+class ImageSized(Event):
+    """An op in a dataset's `map` sets an image's size. `pixels` is None where that is not known."""
+
+    is_frequent = True
+    pixels: int | None
+
+
+@dataclass(eq=False, repr=False)
+class Buffered(Event):
+    """A `shuffle` or `prefetch` stage is made."""
+
+    is_frequent = True
+    stage: Instance
+
+
+@dataclass(eq=False, repr=False)
+class WeightsCopied(Event):
+    """A loop calls `set_weights`. `read` is the `get_weights` call that its argument comes from, if there is one."""
+
+    is_frequent = True
+    read: Call | None
+
+
+@dataclass(eq=False, repr=False)
+class HeavyCall(Event):
+    """A save, a checkpoint or a garbage collection. `name` is how a message should spell it."""
+
+    is_frequent = True
+    name: str

@@ -94,6 +94,8 @@ class Op(Tag):
     INPUT = auto()
     """A `keras.Input`."""
     WEIGHTS = auto()
+    WEIGHT_ARRAYS = auto()
+    """What `get_weights` returns."""
     NUMPY = auto()
     """A tensor's value, read into Python."""
 
@@ -125,6 +127,8 @@ class Trait(Tag):
     INPUT = auto()
     """The dataset that a stage reads."""
     SIZE = auto()
+    PIXELS = auto()
+    """Of the image that a `map` stage makes."""
     STRATEGY = auto()
     """The strategy of a scope."""
     INNER = auto()

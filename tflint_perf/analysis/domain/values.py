@@ -140,6 +140,8 @@ class Unknown(Value):
 
     made: Call | None = None
     """The call that returned it."""
+    layer: Instance | None = None
+    """The layer or model whose call returned it."""
     is_python_index = False
     """It picks from a list or a dict inside a `tf.function`, as a tensor could not."""
     is_a_default = False

@@ -246,7 +246,8 @@ def store(m: Machine, container: Value, index: Value, value: Value, node: cst.CS
                 option.varies_with |= value.varies_with
             else:
                 option.exact = False
-                append(m, option, value)
+                is_on_a_branch = isinstance(value, Instance) and not m.context.loops
+                append(m, option, guarded(value, m.context.branches) if is_on_a_branch else value)
         elif isinstance(option, Instance) and option.kind is Kind.GRADIENTS:
             m.set(option, Trait.ALTERED, TRUE)
         elif isinstance(option, Unknown):

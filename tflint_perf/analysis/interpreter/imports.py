@@ -51,7 +51,8 @@ def run_module(m: Machine, module: Module) -> None:
 
 
 def attribute(m: Machine, module: Module, name: str) -> Value:
-    return _defined_in(m, module, name, set(), lazily=True) or m.symbols.derive(Op.ATTRIBUTE, module, name=name)
+    found = _defined_in(m, module, name, set(), lazily=True) or variables.CUSTOMARY.get(name)
+    return found or m.symbols.derive(Op.ATTRIBUTE, module, name=name)
 
 
 def resolved(m: Machine, value: Value) -> Value:

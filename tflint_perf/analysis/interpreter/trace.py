@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tflint_perf.analysis.domain.context import Context, Site
-from tflint_perf.analysis.domain.events import Event
+from tflint_perf.analysis.domain.events import EagerModelCall, Event
 from tflint_perf.analysis.domain.objects import DefinitionKey, Kind
 from tflint_perf.analysis.domain.values import Value
 from tflint_perf.source.document import UnreadableSource
@@ -27,6 +27,8 @@ class Trace:
         """The library calls and tensor operators so far, from which a stretch of code's share is cut."""
         self.kinds: set[Kind] = set()
         """Of the objects that were made."""
+        self.eager_model_calls: dict[Value, EagerModelCall] = {}
+        """The latest of each model."""
         self.skipped: list[Skip] = []
         self.revealed: list[Value] = []
         """The unknowns that were taken for TensorFlow objects, by the way in which they were used."""

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
 _BUILTINS = {name: External(f"builtins.{name}") for name in (*dir(builtins), "xrange", "exit", "quit")}
-_CUSTOMARY = {"tf": External("tf"), "keras": External("keras"), "np": External("numpy")}
-"""What these mean where they come from a star import, a `%run` or a cell that cannot be seen."""
+CUSTOMARY = {"tf": External("tf"), "keras": External("keras"), "np": External("numpy")}
+"""What these mean where they come from a star import, a back-end shim, a `%run` or a cell that cannot be seen."""
 _MAY_BE_IMPORTED = (Imported, Choice)
 
 
@@ -33,7 +33,7 @@ def load(m: Machine, name: str) -> Value:
             return imports.forced(m, value) if type(value) in _MAY_BE_IMPORTED else value
         frame = frame.parent
     module = m.frame.module
-    found = _BUILTINS.get(name) or imports.from_stars(m, module, name) or _CUSTOMARY.get(name)
+    found = _BUILTINS.get(name) or imports.from_stars(m, module, name) or CUSTOMARY.get(name)
     return found or m.symbols.derive(Op.GLOBAL, module, name=name)
 
 

@@ -5,17 +5,25 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call
+from tflint_perf.analysis.domain.events import Created
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.tags import Op
-from tflint_perf.analysis.domain.values import Unknown, Value, is_none
+from tflint_perf.analysis.domain.values import NONE, Unknown, Value, is_none
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
-registry.declare_class(r"keras.*TensorBoard", Kind.CALLBACK)
+registry.declare_class(r"keras.*(TensorBoard|ModelCheckpoint)", Kind.CALLBACK)
 registry.declare_class(r"keras\.callbacks.*[A-Z]\w+", Kind.CALLBACK, rank=1)
+
+
+@registry.method(Kind.CALLBACK, "__init__")
+def _init(m: Machine, callback: Instance, name: str, call: Call) -> Value:
+    if "save_freq" in call.keywords:
+        m.emit(Created(call, callback))
+    return NONE
 
 
 @registry.attribute([Kind.CALLBACK], "model")

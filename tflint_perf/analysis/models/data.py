@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
 from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
-from tflint_perf.analysis.domain.events import Created, DatasetMapped, IteratorAdvanced
+from tflint_perf.analysis.domain.events import Buffered, Created, DatasetMapped, ImageSized, IteratorAdvanced
 from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
-from tflint_perf.analysis.domain.values import Choice, Unknown, Value, whole_number
+from tflint_perf.analysis.domain.values import Choice, Const, ListValue, Unknown, Value, either, whole_number
 from tflint_perf.analysis.interpreter import calls, containers
 from tflint_perf.analysis.models import opaque, registry
 
@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 
 _STAGES = (
     "batch padded_batch ragged_batch unbatch shuffle repeat cache prefetch take skip shard window enumerate "
-    "concatenate apply with_options snapshot bucket_by_sequence_length ignore_errors unique take_while"
+    "concatenate apply with_options snapshot bucket_by_sequence_length ignore_errors unique take_while "
+    "rebatch scan group_by_window rejection_resample sparse_batch"
 )
 _KEEPS_SIZE = frozenset({"map", "cache", "prefetch", "shuffle", "enumerate", "with_options", "distribute", "batch"})
 
 registry.words(".get_next", IteratorAdvanced)
+registry.words(".shuffle .prefetch", Buffered)
 
 
 def stage(m: Machine, name: str, source: Value | None, call: Call) -> Instance:
@@ -83,6 +85,8 @@ def _stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
     made = stage(m, name, dataset, call)
     if name == "batch" and DatasetMapped in m.pruner.focus.signals:
         m.emit(Created(call, made))
+    elif name in ("shuffle", "prefetch"):
+        m.emit(Buffered(call, made))
     return made
 
 
@@ -90,16 +94,39 @@ def _stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
 def _mapping_stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
     made = stage(m, name, dataset, call)
     function = call.first("map_func", "predicate")
-    if DatasetMapped not in m.pruner.focus.signals:
-        # Preprocessing is long, and only the rules about `map` ask what it does.
+    if m.pruner.focus.signals.isdisjoint((DatasetMapped, ImageSized)):
+        # Preprocessing is long, and only the rules about `map` and buffers ask what it does.
         m.trace.called.update(f.identity for f in underlying(function) if isinstance(f, Function))
         return made
-    operations = len(m.trace.operations)
+    operations, events = len(m.trace.operations), len(m.trace.events)
     with m.within(m.context._replace(tracer=Tracer.DATASET, traced_by=call, loops=(), replica=None, managers=())):
-        calls.call_with(m, function, call, [Unknown(value_kind=ValueKind.TENSOR)], open=True)
+        result = calls.call_with(m, function, call, [Unknown(value_kind=ValueKind.TENSOR)], open=True)
+    sizes = [event.pixels for event in m.trace.events[events:] if isinstance(event, ImageSized)]
+    if instances(either(result.layers), Kind.MODEL):
+        sizes.append(None)
+    if sizes:
+        m.set(made, Trait.PIXELS, Const(sizes[-1]))
     m.emit(DatasetMapped(call, made, frozenset(m.trace.operations[operations:])))
     del m.trace.operations[operations:]
     return made
+
+
+@registry.function(
+    r"tf\.image\.(resize(_images|_with_pad|_with_crop_or_pad)?|random_crop|central_crop|crop_to_bounding_box)"
+    r"|tf\.(io|image)\.encode_(jpeg|png)",
+    emits=[ImageSized],
+)
+def _size_image(m: Machine, name: str, call: Call) -> Value:
+    if m.context.tracer is Tracer.DATASET:
+        size = call.given(1, "size")
+        sides: list[Value | None] = []
+        if name.endswith("pad"):
+            sides = [call.given(1, "target_height"), call.given(2, "target_width")]
+        elif isinstance(size, ListValue) and size.exact and len(size.items) <= 3:
+            sides = [*size.items[:2]]
+        height, width = map(whole_number, sides) if len(sides) == 2 else (None, None)
+        m.emit(ImageSized(call, height and width and height * width))
+    return opaque.tensorflow_op(m, name, call)
 
 
 @registry.method(Kind.DATASET, "as_numpy_iterator __iter__")

@@ -12,6 +12,9 @@ from tflint_perf.analysis.domain.events import (
     Created,
     Evaluate,
     Fit,
+    ModelAssembled,
+    ModelLoaded,
+    OneStepFit,
     Predict,
     TrainableSet,
     TrainOnBatch,
@@ -27,10 +30,14 @@ if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
 _SHAPE_KEYWORDS = {"input_shape", "input_dim", "batch_input_shape", "input_length"}
+_PRETRAINED = r"keras.*load_model|keras\.applications.*[A-Z]\w+|transformers.*TF(?!\w*Tokenizer)\w+\.from_pretrained"
 
 registry.declare_class(r"keras.*(Model|Sequential|Functional)|tensorflow_recommenders(\.models)?\.Model", Kind.MODEL)
 
 registry.words(".trainable", TrainableSet)
+registry.words("steps_per_epoch:1= batch_size:len=", OneStepFit)
+registry.names(r"keras.*(Model|Sequential)", ModelAssembled)
+registry.names(_PRETRAINED, ModelLoaded)
 
 
 @registry.method(Kind.MODEL, "__init__")
@@ -50,6 +57,9 @@ def _init(m: Machine, model: Instance, name: str, call: Call) -> Value:
         # Its weights were made as its layers were called, which may have been in another scope.
         last_call = next((value.made for value in provenance(outputs, limit=4) if isinstance(value, Unknown)), None)
         layers.mark_built(m, model, last_call or call)
+    parts = [call.given(0, "layers", "inputs", "input"), call.given(1, "outputs", "output")]
+    if call.context.loops and model.cls is None and any(parts):
+        m.emit(ModelAssembled(call, model, list(filter(None, parts))))
     return NONE
 
 
@@ -75,9 +85,8 @@ def _states_input_shape(layer: Value) -> bool:
 
 
 @registry.function(
-    r"keras.*(load_model|clone_model|model_from_(json|yaml|config)|multi_gpu_model)"
-    r"|keras.*(Model|Sequential)\.from_config|keras\.applications.*[A-Z]\w+"
-    r"|transformers.*TF(?!\w*Tokenizer)\w+\.from_pretrained",
+    r"keras.*(clone_model|model_from_(json|yaml|config)|multi_gpu_model)"
+    rf"|keras.*(Model|Sequential)\.from_config|{_PRETRAINED}",
     emits=[Kind.MODEL],
 )
 def _ready_made(m: Machine, name: str, call: Call) -> Value:
@@ -85,6 +94,9 @@ def _ready_made(m: Machine, name: str, call: Call) -> Value:
     model = m.announce(Kind.MODEL, library_names.last(name), call)
     m.set(model, Trait.OPAQUE, TRUE)
     layers.mark_built(m, model, call)
+    has_weights = name.startswith("keras.applications") and (call.given(None, "weights") or TRUE).literal is not None
+    if has_weights or name.endswith(("load_model", "from_pretrained")):
+        m.emit(ModelLoaded(call, model.api, model))
     return model
 
 
@@ -132,9 +144,22 @@ def _fit(m: Machine, model: Instance, name: str, call: Call) -> Value:
     given = callbacks.listed(m, event.callbacks)
     callbacks.run_hooks(m, given, model, call, "on_train_begin", "on_epoch_begin")
     m.emit(event)
+    if _spells_one_step(call):
+        m.emit(OneStepFit(call))
     _train(m, model, call, callbacks.summary_writers(m, given))
     callbacks.run_hooks(m, given, model, call, "on_epoch_end", "on_train_end")
     return m.fresh()
+
+
+def _spells_one_step(call: Call) -> bool:
+    """`steps_per_epoch=1`, or a `batch_size` that is the length of the inputs or the targets."""
+    tree, node = call.site
+    given = [(each.keyword and each.keyword.value, tree.text(each.value)) for each in getattr(node, "args", ())]
+    data = [text for keyword, text in given[:2] if keyword in (None, "x", "y")]
+    lengths = [("batch_size", length) for text in data for length in (f"len({text})", f"{text}.shape[0]")]
+    if "steps_per_epoch" in call.keywords:
+        return ("steps_per_epoch", "1") in given
+    return any(length in given for length in lengths)
 
 
 @registry.method(Kind.MODEL, "train_on_batch", emits=[TrainOnBatch])
@@ -221,14 +246,7 @@ def _evaluate(m: Machine, model: Instance, name: str, call: Call) -> Value:
     return m.fresh()
 
 
-@registry.method(Kind.MODEL, "load_weights set_weights", emits=[WeightsLoaded])
-def _load_weights(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
-    m.emit(WeightsLoaded(call, model, name))
-    return m.fresh()
-
-
-@registry.method(Kind.MODEL, "save save_weights get_weights summary export")
+@registry.method(Kind.MODEL, "summary export")
 def _eager_method(m: Machine, model: Instance, name: str, call: Call) -> Value:
     m.hazard(Hazard.EAGER_ONLY, call.site)
     return m.fresh()

@@ -13,7 +13,7 @@ from tflint_perf.analysis.domain.objects import Bound, Instance, Kind
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import NONE, TRUE, Const, ListValue, Unknown, Value, either, whole_number
 from tflint_perf.analysis.interpreter import calls, containers
-from tflint_perf.analysis.models import opaque, registry, weights
+from tflint_perf.analysis.models import inference, opaque, registry, weights
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -101,6 +101,8 @@ def _built_by_hand(m: Machine, layer: Instance, name: str, call: Call) -> Value:
 
 @registry.method(_CALLABLE, "__call__")
 def call_layer(m: Machine, layer: Instance, name: str, call: Call) -> Value:
+    if layer.kind is Kind.MODEL:
+        inference.note_call(m, layer, call)
     _build(m, layer, call)
     if layer.cls and (method := layer.cls.find("call")):
         keywords = {"training": Unknown(Op.PARAMETER, name="training"), **call.keywords}
@@ -109,7 +111,7 @@ def call_layer(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     else:
         _keras_call(m, layer, "call", call)
     result = m.fresh(*call.values, value_kind=ValueKind.TENSOR)
-    result.made = call
+    result.made, result.layer = call, layer
     if is_notable(layer):
         result.layers |= {layer}
     return result
@@ -157,7 +159,10 @@ def _layers(m: Machine, layer: Instance) -> Value:
 def _get_layer(m: Machine, model: Instance, name: str, call: Call) -> Value:
     wanted = call.first("name").literal
     named = [part for part in model.parts() if part.arguments.keywords.get("name", NONE).literal == wanted]
-    return either(named) if named else containers.element(m, _layers(m, model))
+    if named:
+        return either(named)
+    # Which layer it is changes with whatever its name or index changes with.
+    return containers.subscript(m, _layers(m, model), Unknown(Op.SYMBOL, call.values))
 
 
 @registry.attribute(_CALLABLE, "output outputs")
@@ -173,7 +178,7 @@ def _own_weights(m: Machine, layer: Instance) -> Value:
     return Unknown(Op.WEIGHTS, (layer,), value_kind=ValueKind.TENSOR)
 
 
-@registry.method(Kind.LAYER, "get_config get_weights set_weights compute_output_shape compute_mask")
+@registry.method(Kind.LAYER, "get_config compute_output_shape compute_mask")
 def _inspect(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     return m.fresh()
 

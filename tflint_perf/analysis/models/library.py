@@ -8,10 +8,9 @@ import pkgutil
 from tflint_perf.analysis import models
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.objects import Instance, Method, Traced
-from tflint_perf.analysis.domain.values import External, Value
+from tflint_perf.analysis.domain.values import Choice, External, Value
 from tflint_perf.analysis.interpreter.machine import Machine
-from tflint_perf.analysis.models import opaque, registry, tracing
-from tflint_perf.analysis.models.data import merged
+from tflint_perf.analysis.models import data, opaque, registry, tracing
 from tflint_perf.analysis.models.options import flag_or_name as name
 from tflint_perf.analysis.models.registry import best_known, kind_of_subclass, member
 from tflint_perf.analysis.models.weights import use_whole as operate_on
@@ -34,3 +33,8 @@ def call(m: Machine, callee: Value, call: Call) -> Value:
     if isinstance(callee.receiver, Instance):
         return registry.call_method(m, callee.receiver, callee.name, call)
     return opaque.call_method(m, callee.receiver, callee.name, call)
+
+
+def merged(m: Machine, choice: Choice, method: str) -> Instance | None:
+    opaque.note_look_alikes(m, choice, method)
+    return data.merged(m, choice, method)

@@ -12,9 +12,9 @@ from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind,
 from tflint_perf.analysis.domain.signals import Revealed
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
-from tflint_perf.analysis.domain.values import MISSING, Const, External, Unknown, Value, provenance
+from tflint_perf.analysis.domain.values import MISSING, Choice, Const, External, Unknown, Value, provenance
 from tflint_perf.analysis.interpreter import attributes, loops
-from tflint_perf.analysis.models import data, registry, sessions, weights
+from tflint_perf.analysis.models import data, inference, registry, sessions, storage, weights
 from tflint_perf.analysis.naming import Guess
 
 if TYPE_CHECKING:
@@ -33,12 +33,18 @@ _MUTATORS = {"append", "extend", "insert", "appendleft", "put", "write", "writer
 _ROW_BY_ROW = {"apply", "progress_apply", "applymap"}
 _STRING_METHODS = {"lower", "upper"}
 _PURE_METHODS = {"reshape", "astype", "copy", "transpose", "flatten", "ravel", "squeeze", "tolist", "to_numpy"}
+_PATH_FUNCTIONS = {
+    *(f"os.path.{name}" for name in ("join", "abspath", "realpath", "dirname", "basename", "expanduser")),
+    *("os.getcwd", "os.getenv", "os.environ.get", "pathlib.Path"),
+}
+_BATCH_AXIS = ("numpy.newaxis", "numpy.expand_dims")
 _SETTINGS_APIS = r"tf\.(config|io\.gfile|gfile|test|logging|sysconfig)\..+|tf.*(HParams|\w*ClusterResolver)"
 
 registry.words(" ".join(f"{name}=" for name in (*_KERAS_FIT_KEYWORDS, "verbose")), Revealed(Kind.MODEL))
 registry.words(" ".join(f".{name}" for name in (*_KERAS_METHODS, "compile")), Revealed(Kind.MODEL))
 registry.words(" ".join(f".{name}" for name in _STRATEGY_METHODS), Revealed(Kind.STRATEGY))
 registry.words(".prefetch .batch .padded_batch .interleave .repeat .cache", Revealed(Kind.DATASET))
+registry.names("|".join(_BATCH_AXIS), Revealed(Kind.MODEL))
 registry.words(".restore", WeightsLoaded)
 registry.names(r"tensorflow_datasets\.load", Revealed(Kind.DATASET))
 # `getattr` on these modules gives a class.
@@ -69,6 +75,7 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         return Unknown(Op.FORMAT, call.values)
     if name in ("numpy", "item"):
         m.hazard(Hazard.EAGER_ONLY, call.site)
+        inference.note_read(m, name, receiver, call)
         return Unknown(Op.NUMPY, (receiver,), value_kind=ValueKind.ARRAY)
     if name == "restore":
         for model in (found for part in provenance(receiver, limit=12) for found in instances(part, Kind.MODEL)):
@@ -77,7 +84,7 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         return m.fresh(loops.call_for_each(m, call.first("func"), [receiver], call))
     if name == "get_next":
         return data.advance(m, receiver, call)
-    if (handled := sessions.call_method(m, receiver, name, call)) is not None:
+    if handled := sessions.call_method(m, receiver, name, call) or storage.call_method(m, receiver, name, call):
         return handled
     if name in _MUTATORS and value_kind_of(receiver) is not ValueKind.TENSOR:
         m.hazard(Hazard.PYTHON_STATE, call.site)
@@ -118,7 +125,7 @@ def _revealed_kind(m: Machine, receiver: Value, name: str, call: Call) -> Kind |
     elif name == "fit":
         is_model = bool(keywords & _KERAS_FIT_KEYWORDS) or keywords >= {"batch_size", "verbose"}
     elif name == "predict":
-        is_model = call.keywords.get("verbose", Unknown()).literal == 0
+        is_model = call.keywords.get("verbose", Unknown()).literal == 0 or _is_given_one_row(m, receiver, call)
     else:
         is_model = name in _KERAS_METHODS
     if is_model:
@@ -136,6 +143,25 @@ def _revealed_kind(m: Machine, receiver: Value, name: str, call: Call) -> Kind |
     if name == "run" and Guess.SESSION.heads(receiver.name):
         return Kind.SESSION if m.sources.uses_tensorflow(m.frame.tree.path) else None
     return None
+
+
+def _is_given_one_row(m: Machine, receiver: Value, call: Call) -> bool:
+    """A parameter's `predict`, for an input with a new batch axis, in a file that imports no other framework."""
+    packages = m.sources.packages(m.frame.tree.path)
+    if receiver.op is not Op.PARAMETER or len(call.values) != 1 or any(map(_OTHER_FRAMEWORKS.fullmatch, packages)):
+        return False
+    sources = (source.name for source in provenance(call.first("x"), limit=10) if isinstance(source, External))
+    return not library_names.TENSORFLOW_PACKAGES.isdisjoint(packages) and any(name in _BATCH_AXIS for name in sources)
+
+
+def note_look_alikes(m: Machine, choice: Choice, name: str) -> None:
+    """Beside an object of the project's own class with this method, an unknown is one too, as when unpickled."""
+    if name in ("fit", "compile", "predict"):
+        own = instances(choice, Kind.PLAIN)
+        if any(each.cls and each.overrides(name) and not each.cls.foreign_bases for each in own):
+            for option in choice.possible():
+                if isinstance(option, Unknown) and option.role is None:
+                    option.role = m.create(Kind.PLAIN, "", own[0].origin)
 
 
 def _is_a_dataset_method(receiver: Value, name: str, call: Call) -> bool:
@@ -196,8 +222,10 @@ def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
     m.trace.operations.append(name)
     weights.use_whole(m, call.values, call.site)
     sessions.note_op(m, name, call)
+    if call.args:
+        inference.note_read(m, name, call.args[0], call)
     result = Unknown(Op.CALL, (External(name), *call.values), value_kind=ValueKind.TENSOR)
-    if is_random or short[0].isupper() or short.startswith(("get_", "load", "read")):
+    if is_random or short[0].isupper() or (short.startswith(("get_", "load", "read")) and short != "get_collection"):
         result.varies_with |= frozenset(m.context.loops)
     result.made = call
     return result
@@ -218,6 +246,10 @@ def library_call(m: Machine, name: str, call: Call) -> Unknown:
     m.trace.operations.append("numpy" if package == "numpy" else "unseen")
     if package == "numpy":
         result.value_kind = ValueKind.ARRAY
+        if call.args:
+            inference.note_read(m, name, call.args[0], call)
+    if name in _PATH_FUNCTIONS:
+        return result
     if package not in ("numpy", "math") or re.search(r"random|load|from", name):
         result.varies_with |= frozenset(m.context.loops)
     return result

@@ -17,9 +17,11 @@ from tflint_perf.analysis.models import opaque, registry, sessions
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
-_KERAS_OPTIMIZERS = "SGD|Adam|AdamW|Adamax|Nadam|RMS[pP]rop|Adagrad|Adadelta|Adafactor|Ftrl|Lion|Lamb|Muon"
+_KERAS_OPTIMIZERS = (
+    "SGD|Adam|AdamW|Adamax|Nadam|RMS[pP]rop|Adagrad|Adadelta|Adafactor|Ftrl|Lion|Lamb|Muon|ScheduleFreeAdamW"
+)
 
-registry.declare_class(rf"keras.*({_KERAS_OPTIMIZERS}|Optimizer|OptimizerV2|LossScaleOptimizer)", Kind.OPTIMIZER)
+registry.declare_class(rf"keras.*({_KERAS_OPTIMIZERS}|(Multi|LossScale)?Optimizer|OptimizerV2)", Kind.OPTIMIZER)
 registry.declare_class(r"tfa\.optimizers.*(?!\w*LearningRate)[A-Z]\w+|horovod.*DistributedOptimizer", Kind.OPTIMIZER)
 registry.declare_class(r"tf\.(train|tpu|contrib|python\.training).*\w*Optimizer", Kind.OPTIMIZER)
 registry.declare_class(r"keras\.optimizers\.(get|deserialize)", Kind.OPTIMIZER)
@@ -51,6 +53,11 @@ def gradients(m: Machine, tape: Value, sources: Value, call: Call) -> Instance:
 def _gradient(m: Machine, tape: Instance, name: str, call: Call) -> Value:
     m.trace.operations.append("gradient")
     return gradients(m, tape, call.given(1, "sources") or Unknown(), call)
+
+
+@registry.function(r"horovod.*(Partial)?DistributedGradientTape")
+def _wrapped_tape(m: Machine, name: str, call: Call) -> Value:
+    return call.first("gradtape")
 
 
 @registry.method(Kind.TAPE, "watch stop_recording reset")
