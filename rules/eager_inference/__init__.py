@@ -94,7 +94,7 @@ def _takes_one_input_at_a_time(program: Program, call: EagerModelCall, loop: Loo
     if any(map(switches.periods, loop.tests_before(call.context))):
         return False
     sources = [source for value in call.call.values for source in provenance(value, limit=20)]
-    if any(map(_is_a_batch, sources)) or not any(loop in source.varies_with for source in sources):
+    if any(map(_is_a_batch, sources)):
         return False
     # A check of progress, between passes over the data.
     steps = (update.context.loops for update in program.of(ApplyGradients) if loop in update.context.loops)

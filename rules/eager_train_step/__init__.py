@@ -109,11 +109,10 @@ def _update_loops(update: ApplyGradients) -> list[Loop]:
 
 
 def _keeps_its_optimizers(loop: Loop, update: ApplyGradients) -> bool:
-    """Each iteration has the same one, or an inner loop picks in turn among those that were made before."""
-    optimizer, loops = update.optimizer, update.context.loops
-    is_picked_inside = loop is not loops[-1] and not loops[-1].is_invariant(optimizer, update.context)
+    """Each iteration has the same one, or has an inner loop that picks among those that were made before."""
+    optimizer, has_inner_loop = update.optimizer, loop is not update.context.loops[-1]
     is_older = loop not in optimizer.varies_with and optimizer not in loop.replaced
-    return loop.is_invariant(optimizer, update.context) or (is_picked_inside and is_older)
+    return loop.is_invariant(optimizer, update.context) or (has_inner_loop and is_older)
 
 
 def _gradients(update: ApplyGradients) -> list[Instance]:

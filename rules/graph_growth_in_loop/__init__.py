@@ -98,15 +98,12 @@ def _runs_by_loop(program: Program) -> dict[Loop, list[SessionRun]]:
     runs: dict[Loop, list[SessionRun]] = {}
     for run in program.of(SessionRun):
         for loop in run.context.loops:
-            is_new = loop in _session_varies(run)
-            if (
-                (_reopens_the_default_graph(run) and not loop.sounds_like(Guess.WHOLE_SETS))
-                if is_new
-                else _counts_steps(loop)
-            ):
+            keeps_the_graph = _reopens_the_default_graph(run) and not loop.sounds_like(Guess.FOLDS)
+            if keeps_the_graph if loop in _session_varies(run) else _counts_steps(loop):
                 runs.setdefault(loop, []).append(run)
     restarted = {loop for reset in program.of(GraphReset) for loop in reset.context.loops}
-    return {loop: found for loop, found in runs.items() if loop not in restarted}
+    lasting = {loop: [run for run in found if loop not in _session_varies(run)] for loop, found in runs.items()}
+    return {loop: lasting[loop] or found for loop, found in runs.items() if loop not in restarted}
 
 
 def _session_varies(run: SessionRun) -> frozenset[Value]:

@@ -46,9 +46,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import libcst as cst
-
-from tflint_perf.analysis.domain.context import Loop, Site, many_iterations
+from tflint_perf.analysis.domain.context import Loop, many_iterations
 from tflint_perf.analysis.domain.events import (
     ApplyGradients,
     EagerModelCall,
@@ -63,7 +61,6 @@ from tflint_perf.analysis.domain.events import (
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import External, Value, provenance
-from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
@@ -71,9 +68,11 @@ from tflint_perf.rule_api.rule import Rule
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
+    from . import caches  # It needs LibCST, which is slow to import.
+
     for load in program.of(ModelLoaded):
         loops = [loop for loop in load.context.repeating_loops() if _reloads(program, load, loop)]
-        if load.context.tracer or not many_iterations(loops) or _is_cached(load, loops[-1]):
+        if load.context.tracer or not many_iterations(loops) or caches.is_cached(load, loops[-1]):
             continue
         when = "for every request" if loops[-1].hook else "on every iteration of a loop"
         advice = "Build and load it" if load.name == "load_weights" else "Load it"
@@ -115,32 +114,6 @@ def _may_poll(test: Value) -> bool:
         or (isinstance(part, External) and part.name.startswith(("os.path.get", "os.stat", "tf.train.")))
         for part in provenance(test, limit=12)
     )
-
-
-def _is_cached(load: ModelLoaded, loop: Loop) -> bool:
-    calls = load.context.calls[len(loop.context.calls) :]
-    for activation in calls:
-        decorators = getattr(activation.function.node, "decorators", ())
-        if Guess.CACHING_DECORATOR.fits(activation.function.tree.identifiers(decorators)):
-            return True
-    return any(map(_tests_what_it_keeps, (loop.site, *(activation.function.site for activation in calls))))
-
-
-def _tests_what_it_keeps(site: Site) -> bool:
-    """Whether the code tests an attribute, a dict or a global that it also assigns, as a cache by hand does."""
-    kept: set[str] = set()
-    tested: set[str] = set()
-    for node in site.tree.walk(site.node):
-        match node:
-            case cst.AssignTarget(target=cst.Attribute(attr=name) | cst.Subscript(value=cst.Attribute(attr=name))):
-                kept.add(name.value)
-            case cst.AssignTarget(target=cst.Subscript(value=cst.Name() as name)) | cst.NameItem(name=name):
-                kept.add(name.value)
-            case cst.If(test=test) | cst.IfExp(test=test):
-                tested.update(site.tree.identifiers([test]).split())
-            case cst.Call(func=cst.Attribute(value=cache, attr=cst.Name(value="get"))):
-                tested.update(site.tree.identifiers([cache]).split())
-    return not kept.isdisjoint(tested)
 
 
 RULE = Rule(

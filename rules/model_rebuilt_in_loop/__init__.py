@@ -42,8 +42,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import libcst as cst
-
 from tflint_perf.analysis.domain.context import Loop, many_iterations
 from tflint_perf.analysis.domain.events import ModelAssembled, Predict, TrainOnBatch
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
@@ -99,10 +97,9 @@ def _is_rebuilt_alike(made: ModelAssembled, loop: Loop) -> bool:
 
 
 def _looks_up_a_layer(value: Unknown) -> bool:
-    match value.made and value.made.site.node:
-        case cst.Call(func=cst.Attribute(attr=cst.Name(value="get_layer"))):
-            return True
-    return False
+    if value.made is None or (callee := getattr(value.made.site.node, "func", None)) is None:
+        return False
+    return value.made.site.tree.text(callee).endswith(".get_layer")
 
 
 RULE = Rule(

@@ -46,16 +46,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import libcst as cst
-
 from tflint_perf.analysis import keras_objects, shapes, strategies
 from tflint_perf.analysis.domain.context import Call, Loop, total_trip_count
 from tflint_perf.analysis.domain.events import Fit, TracedCall
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.signals import Api, InLoop, Trigger
-from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
-from tflint_perf.analysis.domain.values import NONE, ListValue, Unknown, Value, is_none, provenance
+from tflint_perf.analysis.domain.tags import Op, Trait
+from tflint_perf.analysis.domain.values import NONE, ListValue, Unknown, Value, is_none
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
@@ -63,7 +60,6 @@ from tflint_perf.rule_api.rule import Rule
 
 _FEWEST_SHAPES = 10
 _KEEPS_SHAPES = {"prefetch", "cache", "shuffle", "repeat", "take", "skip", "with_options", "distribute"}
-_JOINS = {"concat", "concatenate", "hstack", "append"}
 _PAD = "Pad to one length, or to a few buckets."
 _UNDER_XLA = Fixed("high", "XLA compiles once for each shape")
 
@@ -107,70 +103,19 @@ def _is_compiled_by_xla(fit: Fit) -> bool:
 
 def _how_it_changes(value: Value, loop: Loop) -> str | None:
     """Completes "An argument ...", if `value` has another shape on each iteration."""
+    from . import growth  # It needs LibCST, which is slow to import.
+
     if not isinstance(value, Unknown):
         return None
     if any(loop in size.varies_with and size.op in (Op.ITEM, Op.INDEX) for size in shapes.stated_shape(value)[1:]):
         return "is made with a size that changes with the loop"
-    if _is_a_growing_prefix(value, loop) or _grows_by_joining(value, loop) or _is_made_from_a_growing_list(value, loop):
+    if growth.grows_with(value, loop):
         return "grows with the loop"
     batch = value.operands[0] if value.op is Op.SUBSCRIPT and isinstance(value.operands[1].literal, int) else value
     is_a_batch = isinstance(batch, Unknown) and batch.op is Op.ITEM and loop in batch.varies_with
     if is_a_batch and isinstance(batch, Unknown) and _uneven_padding(batch.operands[0]):
         return "is a batch that is padded to its own longest row"
     return None
-
-
-def _is_a_growing_prefix(value: Unknown, loop: Loop) -> bool:
-    if value.op is not Op.SUBSCRIPT or value.value_kind not in (ValueKind.TENSOR, ValueKind.ARRAY):
-        return False
-    for part in provenance(value.operands[1], limit=6):
-        match part:
-            case Unknown(op=Op.SLICE, operands=(start, end, step)) if is_none(start) and is_none(step):
-                if loop in end.varies_with and value_kind_of(end) is ValueKind.COUNTER:
-                    return True
-    return False
-
-
-def _grows_by_joining(value: Unknown, loop: Loop) -> bool:
-    """All that the loop assigns to the variable is like `tokens = tf.concat([tokens, new], 1)`."""
-    if value.op is not Op.REBOUND or loop not in value.varies_with:
-        return False
-    tree, node = loop.site
-    assignments = [
-        part
-        for part in tree.walk(node)
-        if isinstance(part, cst.Assign) and value.name in tree.identifiers(part.targets).split()
-    ]
-    return bool(assignments) and all(_extends(each.value, value.name) for each in assignments)
-
-
-def _extends(node: cst.BaseExpression, name: str) -> bool:
-    match node:
-        case cst.Call(func=cst.Attribute(attr=cst.Name(value=join)), args=[first, *_]) if join in _JOINS:
-            pieces = [piece.value for piece in getattr(first.value, "elements", [first])]
-            return any(isinstance(piece, cst.Name) and piece.value == name for piece in pieces)
-    return False
-
-
-def _is_made_from_a_growing_list(value: Unknown, loop: Loop) -> bool:
-    """`tf.constant([tokens])`, where all that the loop does with that list's methods is to append."""
-    if shapes.maker_of(value) not in shapes.CONVERTERS or value.made is None:
-        return False
-    match value.made.site.node, value.made.first():
-        case cst.Call(args=[cst.Arg(value=cst.List(elements=[cst.Element(value=cst.Name(value=name))])), *_]), rows:
-            if not (isinstance(rows, ListValue) and isinstance(rows.items[0], ListValue)):
-                return False
-        case _:
-            return False
-    tree, node = loop.site
-    changes = set()
-    for part in tree.walk(node):
-        match part:
-            case cst.Attribute(value=cst.Name(value=owner), attr=method) if owner == name:
-                changes.add(method.value)
-            case cst.AssignTarget(target=target) | cst.Del(target=target) if name in tree.identifiers([target]).split():
-                return False
-    return changes == {"append"}
 
 
 def _uneven_padding(dataset: Value | None) -> Instance | None:

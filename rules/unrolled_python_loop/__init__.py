@@ -1,16 +1,21 @@
-"""A long Python loop inside a `tf.function` is unrolled into the graph.
+"""A long Python loop in traced code is unrolled into the graph.
 
 ## What it does
 
-Reports a `for` over `range` in traced code whose body makes ops, where the bound is known to be 100 or more, or 10 or
-more if the body applies gradients. Loops over layers or variables, and unknown bounds, are left alone.
+Reports a `for` over `range` in a layer's `call` that takes the batch apart row by row, as in `inputs[i, :]`.
 
-It is opt-in because it is a trade: the first call is much slower, but later calls are a little faster unrolled.
+Where a selection names the rule, it also reports any `for` over `range` in a `tf.function` whose body makes ops, where
+the bound is known to be 100 or more, or 10 or more if the body applies gradients. That part is opt-in because it is a
+trade: the first call is much slower, but later calls are a little faster unrolled.
+
+Loops over layers or variables are left alone.
 
 ## Why it matters
 
 Tracing copies the body once for each iteration, so tracing time and graph size grow with the bound. Over `tf.range`,
 the loop becomes one op. Its body must then collect results in a `tf.TensorArray`, not a Python list.
+
+A loop over rows is no trade: every later call also runs many small ops where one op on the whole batch would do.
 
 ## Symptoms
 
@@ -45,7 +50,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis.domain.events import TracedCall, TracedLoop
+from tflint_perf.analysis.domain.events import RowLoop, TracedCall, TracedLoop
 from tflint_perf.analysis.domain.signals import Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Unknown
@@ -60,6 +65,15 @@ _LONG_IF_TRAINING = 10
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
+    from . import batch_rows  # It needs LibCST, which is slow to import.
+
+    for rows in program.of(RowLoop):
+        if batch_rows.goes_over_rows(rows):
+            message = (
+                "This loop puts its ops into the graph once for each row of the batch, which slows the first step and "
+                "every later one. Use ops on the whole batch, or `tf.vectorized_map`."
+            )
+            yield Diagnosis(rows.call, message, (), [rows], cost=Fixed("medium", "it runs in every step"))
     for event in program.of(TracedLoop):
         loop, traced_by = event.loop, event.context.traced_by
         if (
@@ -83,7 +97,6 @@ RULE = Rule(
     "TFP021",
     "unrolled-python-loop",
     check,
-    [Trigger(TracedCall, TracedLoop)],
-    default=False,
+    [Trigger(RowLoop), Trigger(TracedCall, TracedLoop, opt_in=True)],
     cost=Fixed("medium", "the first call is slow"),
 )

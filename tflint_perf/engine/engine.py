@@ -82,7 +82,7 @@ class Engine:
         groups: dict[tuple[Scope, frozenset[str]], list[Path]] = defaultdict(list)
         for scope, members in self._scopes.of(files).items():
             for path in members:
-                groups[scope, self.config.settings_for(path).codes].append(self._file(path).path)
+                groups[scope, self.config.settings_for(path).selected].append(self._file(path).path)
         findings: dict[Finding, None] = {}
         notes: set[str] = set()
         for (scope, codes), paths in groups.items():
@@ -116,7 +116,7 @@ class Engine:
 
     def switched_sites(self, script: Path) -> set[tuple[str, Path, int]]:
         """The code, file and `Document.code` line of each place that a rule left alone because of a user's switch."""
-        checkers = self._checkers_for(self._workspace_of(script), self.config.settings_for(script).codes)
+        checkers = self._checkers_for(self._workspace_of(script), self.config.settings_for(script).selected)
         results = (result for checker in checkers for result in checker.results(self.reached_files(script)).values())
         return {site for result in results for site in result.switched}
 
@@ -148,7 +148,7 @@ class Engine:
     def _checkers_for(self, workspace: Workspace, codes: frozenset[str]) -> list[Checker]:
         """The default rules always run together and each opt-in rule alone, so no selection changes any finding."""
         sets = [tuple(rule for rule in all_rules() if rule.default)]
-        sets += [(rule,) for rule in all_rules() if not rule.default and rule.code in codes]
+        sets += [(rule,) for rule in all_rules() if rule.has_opt_in and rule.code in codes]
         checkers = self._checkers[workspace]
         for rules in sets:
             if rules not in checkers:

@@ -71,6 +71,8 @@ class Prefilter:
             _Test(rule, position, encoding().mask(trigger.cause), encoding().needs(trigger))
             for rule in rules
             for position, trigger in enumerate(rule.triggers)
+            # A default rule runs alone only for the sake of its opt-in triggers.
+            if trigger.opt_in == (rule.default and len(rules) == 1)
         ]
         self._sites = _REPORTED_OBJECTS | _plain_mask([trigger for rule in rules for trigger in rule.triggers])
         self._with_tensorflow: dict[Component, bool] = {}

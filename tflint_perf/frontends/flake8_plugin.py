@@ -51,7 +51,7 @@ class Plugin:
 
             # Only its whole code asks for an opt-in rule: `--select TFP` is how people run a plugin alone.
             asked_for = (*(cls._options.select or ()), *(cls._options.extend_select or ()))
-            opted_in = [rule.code for rule in all_rules() if not rule.default and rule.code in asked_for]
+            opted_in = [rule.code for rule in all_rules() if rule.has_opt_in and rule.code in asked_for]
             named = cls._options.filenames or ["."]
             cls._run = HostedRun(named, opted_in, host_reads_noqa=True, min_impact=cls._options.min_impact)
         return cls._run

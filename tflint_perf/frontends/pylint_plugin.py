@@ -51,7 +51,7 @@ class Checker(BaseRawFileChecker):
         opted_in = [
             rule.code
             for rule in all_rules()
-            if not rule.default and self.enabled_by_name & {rule.name, _message_id(rule).lower()}
+            if rule.has_opt_in and self.enabled_by_name & {rule.name, _message_id(rule).lower()}
         ]
         return HostedRun(self.named, opted_in, host_reads_noqa=False, min_impact=self.linter.config.min_impact or None)
 

@@ -43,6 +43,11 @@ class Rule:
     """The frequent events and kinds that it needs beyond those of its triggers. Others may be left out of a program."""
 
     @property
+    def has_opt_in(self) -> bool:
+        """Whether selecting it finds more than the default does."""
+        return not self.default or any(trigger.opt_in for trigger in self.triggers)
+
+    @property
     def package(self) -> str:
         return f"{_RULES_PACKAGE}.{self.name.replace('-', '_')}"
 

@@ -39,6 +39,8 @@ class Settings:
     exclude: tuple[Patterns, ...] = ()
     per_file_ignores: tuple[tuple[Patterns, tuple[str, ...]], ...] = ()
     min_impact: Impact = "medium"
+    selected: frozenset[str] = frozenset()
+    """The codes that a selection names, rather than the default."""
 
     def is_ignored(self, path: Path, code: str) -> bool:
         return any(code.startswith(rules) and files.match(path) for files, rules in self.per_file_ignores)
@@ -123,11 +125,13 @@ class Config:
 
     def _combine(self, from_file: Layer | None) -> Settings:
         file, overrides = from_file or Layer(), self._overrides
-        codes = default_codes()
+        codes, selected = default_codes(), frozenset[str]()
         for layer in (file, overrides):
             codes = apply_selection(codes, layer.select, layer.extend_select, layer.ignore)
+            selected = apply_selection(selected, layer.select, layer.extend_select, layer.ignore)
         return Settings(
             codes=codes,
+            selected=selected,
             check_tests=file.check_tests,
             target=overrides.target or file.target,
             exclude=file.exclude + overrides.exclude,

@@ -239,7 +239,7 @@ class TracedLoop(Event):
 
 @dataclass(eq=False, repr=False)
 class RowLoop(Event):
-    """A layer's `call` indexes the first axis of its input with the counter of a `for`. `call.site` is the loop."""
+    """A `for` statement runs in a layer's traced `call`, where it may go over rows. `call.site` is the statement."""
 
     is_frequent = True
     loop: Loop

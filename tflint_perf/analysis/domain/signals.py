@@ -52,8 +52,9 @@ class Trigger:
     """One way in which a program can have a rule's mistake. A list of signals stands for any one of them.
 
     An entry point must reach `cause`. The `needs` may be met anywhere in the same module, in what it calls, or in what
-    it runs on import.
+    it runs on import. One that is `opt_in` counts only where a selection names its rule, even a default rule.
     """
 
-    def __init__(self, cause: Signal | list[Signal], *needs: Signal | list[Signal]) -> None:
+    def __init__(self, cause: Signal | list[Signal], *needs: Signal | list[Signal], opt_in: bool = False) -> None:
+        self.opt_in = opt_in
         self.cause, *self.needs = (tuple(part) if isinstance(part, list) else (part,) for part in (cause, *needs))

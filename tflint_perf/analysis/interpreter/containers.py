@@ -254,7 +254,8 @@ def store(m: Machine, container: Value, index: Value, value: Value, node: cst.CS
             made_in = option.made.context.calls if option.made else ()
             m.hazard(Hazard.PYTHON_STATE, m.site(node), made_in[-1].began if made_in else -1)
             # An array that is filled in place holds new data on each iteration.
-            option.varies_with |= frozenset(m.context.loops) if option.value_kind is ValueKind.ARRAY else frozenset()
+            is_an_array = option.value_kind is ValueKind.ARRAY
+            option.varies_with |= frozenset(m.context.loops) if is_an_array else index.varies_with
 
 
 def contains(m: Machine, container: Value, item: Value) -> Value:

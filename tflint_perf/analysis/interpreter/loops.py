@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import libcst as cst
 
 from tflint_perf.analysis.domain.context import Call, Loop, Tracer, many_iterations
-from tflint_perf.analysis.domain.events import TracedLoop
+from tflint_perf.analysis.domain.events import RowLoop, TracedLoop
 from tflint_perf.analysis.domain.objects import DictValue, Exit, Exits, Frame
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import (
@@ -46,8 +46,11 @@ def execute_for(m: Machine, node: cst.For) -> Value | None:
 
     operations = len(m.trace.operations)
     run(m, loop, one_iteration)
-    if m.context.tracer is Tracer.FUNCTION and loop.trip_count is not None and many_iterations([loop]):
+    wanted = m.pruner.focus.signals
+    if m.context.tracer is Tracer.FUNCTION and loop.trip_count and TracedLoop in wanted and many_iterations([loop]):
         m.emit(TracedLoop(Call(loop.site, loop.context), loop, frozenset(m.trace.operations[operations:])))
+    if m.context.tracer and m.frame.function and m.frame.function.name == "call" and RowLoop in wanted:
+        m.emit(RowLoop(Call(loop.site, loop.context), loop))
     return _orelse(m, node)
 
 

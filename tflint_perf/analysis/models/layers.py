@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
-from tflint_perf.analysis.domain.events import Built, Created, Lookup, TrainableSet
+from tflint_perf.analysis.domain.events import Built, Created, Lookup, RowLoop, TrainableSet
 from tflint_perf.analysis.domain.objects import Bound, Instance, Kind
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import NONE, TRUE, Const, ListValue, Unknown, Value, either, whole_number
@@ -27,6 +27,7 @@ registry.declare_class(r"(keras|tfa)\.layers.*(?!Input$)[A-Z]\w+|tensorflow_hub\
 registry.declare_class(r"tf.*Module", Kind.MODULE)
 
 registry.names(r"keras.*Embedding", Lookup)
+registry.words("def:call:rows", RowLoop)
 
 
 @registry.function(r"keras.*Input")

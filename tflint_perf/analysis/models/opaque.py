@@ -12,7 +12,16 @@ from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind,
 from tflint_perf.analysis.domain.signals import Revealed
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
-from tflint_perf.analysis.domain.values import MISSING, Choice, Const, External, Unknown, Value, provenance
+from tflint_perf.analysis.domain.values import (
+    MISSING,
+    Choice,
+    Const,
+    External,
+    Unknown,
+    Value,
+    provenance,
+    whole_number,
+)
 from tflint_perf.analysis.interpreter import attributes, loops
 from tflint_perf.analysis.models import data, inference, registry, sessions, storage, weights
 from tflint_perf.analysis.naming import Guess
@@ -27,7 +36,8 @@ _OPTIMIZER_NAMES = {"adam", "adamw", "sgd", "rmsprop", "adagrad", "adadelta", "a
 # Their objects have a `fit` that takes Keras's keywords, but they are not Keras models, or build a new one each time.
 _OTHER_FRAMEWORKS = re.compile(
     r"(sklearn|scikeras|xgboost|lightgbm|catboost|torch\w*|pytorch\w*|lightning|skorch|fastai|poutyne|paddle|mxnet"
-    r"|tflearn|autokeras|keras_tuner|kerastuner|lightfm|darts|neuralprophet|sdv|ctgan|rl|keras\.wrappers)\b"
+    r"|ultralytics|tflearn|autokeras|keras_tuner|kerastuner|lightfm|darts|neuralprophet|sdv|ctgan|rl"
+    r"|keras\.wrappers)\b"
 )
 _MUTATORS = {"append", "extend", "insert", "appendleft", "put", "write", "writerow", "pop"}
 _ROW_BY_ROW = {"apply", "progress_apply", "applymap"}
@@ -125,7 +135,7 @@ def _revealed_kind(m: Machine, receiver: Value, name: str, call: Call) -> Kind |
     elif name == "fit":
         is_model = bool(keywords & _KERAS_FIT_KEYWORDS) or keywords >= {"batch_size", "verbose"}
     elif name == "predict":
-        is_model = call.keywords.get("verbose", Unknown()).literal == 0 or _is_given_one_row(m, receiver, call)
+        is_model = _has_keras_verbosity(call) or _is_given_one_row(m, receiver, call)
     else:
         is_model = name in _KERAS_METHODS
     if is_model:
@@ -143,6 +153,11 @@ def _revealed_kind(m: Machine, receiver: Value, name: str, call: Call) -> Kind |
     if name == "run" and Guess.SESSION.heads(receiver.name):
         return Kind.SESSION if m.sources.uses_tensorflow(m.frame.tree.path) else None
     return None
+
+
+def _has_keras_verbosity(call: Call) -> bool:
+    verbose = call.keywords.get("verbose", Unknown())
+    return verbose.literal is False or whole_number(verbose) is not None
 
 
 def _is_given_one_row(m: Machine, receiver: Value, call: Call) -> bool:
