@@ -81,6 +81,6 @@ RULE = Rule(
     "TFP016",
     "cache-after-repeat",
     check,
-    [Trigger(Api("cache"), Api("repeat"))],
+    [Trigger(Api("cache"), Api("repeat"), Kind.DATASET)],
     cost=Fixed("high", "memory grows until the run is killed"),
 )

@@ -1,7 +1,13 @@
 """Effect summaries: what a definition, with all that it calls, may do. A summary is a bit mask of signals.
 
-It has four bands of `_WIDTH` bits. From the lowest: the code may do it; it may do it inside a loop; and the same two
-for the methods of the objects that the code makes.
+It has three pairs of bands. In each pair, the lower band is for what may happen, and the upper for what may happen
+inside a loop.
+
+- *direct*: by the code itself, or by what it calls under a name that can be resolved;
+- *made*: by any method of the objects that it makes;
+- *named*: by any method that has the name of one that it calls.
+
+Neither of the last two is exact, so a method's effect counts only where both have it.
 """
 
 from __future__ import annotations
@@ -33,17 +39,36 @@ def bit(signal: Signal | Flag | Revealed) -> int:
 
 
 _FLAGS = union(map(bit, Flag))
+_MADE, _NAMED = _DIRECT << 2 * _WIDTH, _DIRECT << 4 * _WIDTH
+_LOOPABLE = _PLAIN & ~_FLAGS | (_PLAIN & ~_FLAGS) << 4 * _WIDTH
 _LASTING = _PLAIN & ~union(bit(kind) for kind in EVENTS if kind not in (events.TracedCall, events.Lookup))
 
 
 def looped(mask: int) -> int:
     """The summary of a loop around code with `mask`."""
-    return mask | (mask & _PLAIN & ~_FLAGS) << _WIDTH
+    return mask | (mask & _LOOPABLE) << _WIDTH
 
 
-def unlooped(mask: int) -> int:
-    """The signals that `mask` has inside loops, as plain ones."""
-    return mask >> _WIDTH & _PLAIN
+def as_maker(mask: int) -> int:
+    """The summary of making an object, one of whose methods has `mask`."""
+    return (mask & _DIRECT & ~_FLAGS) << 2 * _WIDTH | mask & _MADE
+
+
+def as_named(mask: int) -> int:
+    """The summary of calling a method of some object, if one of that name has `mask`."""
+    return (mask & _DIRECT & ~_FLAGS) << 4 * _WIDTH | mask & (_NAMED | _FLAGS)
+
+
+def direct(mask: int) -> int:
+    return mask & _DIRECT
+
+
+def made(mask: int) -> int:
+    return mask >> 2 * _WIDTH & _DIRECT
+
+
+def named(mask: int) -> int:
+    return mask >> 4 * _WIDTH
 
 
 def carried(mask: int) -> int:
@@ -51,17 +76,12 @@ def carried(mask: int) -> int:
 
     Its plain events are past. What can still happen is what its functions do, which always count as looped.
     """
-    return mask & (~_PLAIN | _LASTING) | unlooped(mask)
+    return mask & (~_LOOPABLE | _LASTING) | mask >> _WIDTH & _LOOPABLE
 
 
-def as_maker(mask: int) -> int:
-    """The summary of making an object, one of whose methods has `mask`."""
-    return (mask & _DIRECT & ~_FLAGS) << 2 * _WIDTH | mask & ~_DIRECT
-
-
-def made(mask: int) -> int:
-    """What the methods of the objects that code with `mask` makes may do."""
-    return mask >> 2 * _WIDTH
+def without_loops(mask: int) -> int:
+    """Direct signals, whether or not in a loop, as plain ones."""
+    return (mask | mask >> _WIDTH) & _PLAIN
 
 
 class Encoding:

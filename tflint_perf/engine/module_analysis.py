@@ -8,7 +8,7 @@ from pathlib import Path
 
 import libcst as cst
 
-from tflint_perf.analysis import entry_points
+from tflint_perf.analysis import effects, entry_points
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.objects import DefinitionKey
 from tflint_perf.analysis.program import Program
@@ -70,7 +70,7 @@ def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> 
 def _may_be_an_entry_point(sources: ProjectSources, function: DefinitionKey, plan: Plan) -> bool:
     """Only for those does anything ask whether they are really called."""
     summary = sources.summary(function)
-    return summary is None or bool(summary & plan.focus.anywhere)
+    return summary is None or bool((summary | effects.named(summary)) & plan.focus.anywhere)
 
 
 def _function_key(function: DefinitionKey) -> str:

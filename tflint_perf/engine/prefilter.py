@@ -102,16 +102,24 @@ class Prefilter:
             return Plan(_keys(tests), _callers_first(file.definitions), None)
 
         reached = effects.union(mask for _, mask in rows)
-        anywhere = reached | effects.made(reached) | self._summaries.on_import(module)
-        anywhere |= effects.made(anywhere)
-        tests = [test for test in tests if all(anywhere & need for need in test.needs)]
-        handed_on = self._handed_on(module, reached, effects.union(test.cause for test in tests))
-        tests = [test for test in tests if test.cause & (reached | handed_on)]
+        objects = effects.made(reached | effects.union(file.by_name.values()))
+        around = reached | objects | self._summaries.on_import(module)
+        tests = [test for test in tests if all(around & need for need in test.needs)]
+        causes = effects.union(test.cause for test in tests)
+        by_objects = effects.looped(objects) & causes
+        handed_on = self._handed_on(module, by_objects & ~reached & ~effects.named(reached))
+
+        def causes_in(mask: int) -> int:
+            own_objects = effects.looped(effects.made(mask) | mask)
+            return mask & causes | effects.named(mask) & by_objects | own_objects & handed_on
+
+        tests = [test for test in tests if test.cause & causes_in(reached)]
         if not tests:
             return None
         causes = effects.union(test.cause for test in tests)
-        chosen = {each.name for each, mask in rows if _is_worth_entering(mask, causes, handed_on & causes)}
-        return Plan(_keys(tests), tuple(name for name in _callers_first(file.definitions) if name in chosen), causes)
+        chosen = {each.name for each, mask in rows if causes_in(mask) & causes or _sets_something_up(mask)}
+        entry_points = tuple(name for name in _callers_first(file.definitions) if name in chosen)
+        return Plan(_keys(tests), entry_points, causes | effects.as_named(causes & by_objects))
 
     def _survey(self, module: Path) -> None:
         for component in self._project.components_below(module, self._reachable):
@@ -121,18 +129,11 @@ class Prefilter:
             below = map(self._reachable.__getitem__, component.imports)
             self._reachable[component] = effects.union((*(index.header.signals for index in indexes), *below))
 
-    def _handed_on(self, module: Path, reached: int, causes: int) -> int:
+    def _handed_on(self, module: Path, sought: int) -> int:
         """The causes that the module reaches only by giving an object to code that does not import its class."""
-        sought = causes & effects.looped(effects.made(reached) | reached) & ~reached
-        if not sought:
-            return 0
-        methods = self._summaries.attributes(module, sought | effects.unlooped(sought))
-        found = 0
-        for path in self._project.reached_from(module)[1:] if methods else ():
-            seen_there = self._summaries.of(path).words
-            for word in methods.keys() & self._project.index(path).words:
-                found |= effects.looped(methods[word] & ~seen_there.get(word, 0))
-        return found & sought
+        methods = self._summaries.methods(module, effects.without_loops(sought)) if sought else {}
+        imported = self._project.reached_from(module) if methods else ()
+        return sought & effects.looped(effects.union(self._summaries.unseen(path, methods) for path in imported))
 
 
 def _keys(tests: list[_Test]) -> tuple[tuple[str, int], ...]:
@@ -143,10 +144,9 @@ def _plain_mask(triggers: list[Trigger]) -> int:
     return encoding().mask(each.event if isinstance(each, InLoop) else each for each in effects.signals_of(triggers))
 
 
-def _is_worth_entering(mask: int, causes: int, handed_on: int) -> bool:
-    """It reaches a cause, or sets up what another entry point will find."""
-    is_a_cause = mask & causes or effects.looped(mask | effects.made(mask)) & handed_on
-    return bool(is_a_cause or mask & _PROCESS_WIDE or (mask & _WRITES and mask & _KEPT_OBJECTS))
+def _sets_something_up(mask: int) -> bool:
+    """Whether a function may leave behind what another entry point will find."""
+    return bool(mask & _PROCESS_WIDE or (mask & _WRITES and (mask | effects.made(mask)) & _KEPT_OBJECTS))
 
 
 def _callers_first(definitions: list[Definition]) -> tuple[str, ...]:

@@ -35,8 +35,10 @@ class Dependencies:
     summaries: dict[str, list[str]] = field(default_factory=dict)
     """The names that were looked up, by file."""
     targets: list[str] = field(default_factory=list)
-    unimported: list[tuple[str, str]] = field(default_factory=list)
-    """The packages and names of the submodules that were looked for."""
+    submodules: dict[str, list[str]] = field(default_factory=dict)
+    """The names that were looked for in each package's folder."""
+    starred: dict[str, list[str]] = field(default_factory=dict)
+    """The names that were looked for in each module that is imported with a star."""
 
 
 @dataclass

@@ -58,6 +58,7 @@ class ProjectSources:
         self.modules: set[Path] = set()
         self._bodies: set[DefinitionKey] = set()
         self._summaries: dict[DefinitionKey, int | None] = {}
+        self._starred: set[tuple[Path, str]] = set()
         self._targets: dict[Path, Target] = {}
         self._submodules: dict[tuple[Path, str], Path | None] = {}
 
@@ -77,6 +78,13 @@ class ProjectSources:
         if (package, name) not in self._submodules:
             self._submodules[package, name] = self.project.modules.submodule(package, name)
         return self._submodules[package, name]
+
+    def imports(self, importer: Path, module: Path) -> bool:
+        return bool(self.project.component(importer).reach & self.project.component(module).bit)
+
+    def may_export(self, module: Path, name: str) -> bool:
+        self._starred.add((module, name))
+        return self.project.may_export(module, name)
 
     def summary(self, definition: DefinitionKey) -> int | None:
         if definition not in self._summaries:
@@ -105,7 +113,8 @@ class ProjectSources:
             _by_file(self._bodies),
             _by_file(self._summaries),
             sorted(map(str, self._targets)),
-            sorted((str(package), name) for package, name in self._submodules),
+            _by_file(self._submodules),
+            _by_file(self._starred),
         )
 
 

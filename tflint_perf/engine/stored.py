@@ -6,7 +6,6 @@ any definition that the analysis used has, so an edit to an unrelated function o
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,7 +42,7 @@ class StoredResults:
         return result
 
     def put(self, module: Path, plan: Plan, result: ModuleResult, used: Dependencies) -> None:
-        self._put(module, digest(self._inputs(module, plan, used)), result, json.dumps(dataclasses.astuple(used)))
+        self._put(module, digest(self._inputs(module, plan, used)), result, json.dumps([*vars(used).values()]))
 
     def put_nothing(self, module: Path) -> None:
         self._put(module, "", ModuleResult(), "")
@@ -67,4 +66,7 @@ class StoredResults:
         for name, definitions in used.summaries.items():
             yield from map(workspace.summaries.of(as_path(name)).by_name.get, definitions)
         yield from (workspace.targets.of(as_path(name), module) for name in used.targets)
-        yield from (project.modules.submodule(as_path(package), name) for package, name in used.unimported)
+        for name, members in used.submodules.items():
+            yield from (project.modules.submodule(as_path(name), member) for member in members)
+        for name, members in used.starred.items():
+            yield [project.may_export(as_path(name), member) for member in members]

@@ -6,6 +6,7 @@ import ast
 import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from tflint_perf.analysis import effects
 from tflint_perf.analysis.domain.signals import Flag
@@ -26,6 +27,15 @@ _TEST_FILE = re.compile(r"test_.*|.*_tests?|tests?|conftest")
 _TEST_FRAMEWORKS = frozenset({"unittest", "pytest", "absltest", "parameterized", "nose"})
 _IMPORT_LINE = re.compile(r"^\s*(from\s+\S+\s+import\s*\([^)]*\)|(?:from|import)\s.*)", re.MULTILINE)
 _CHAIN = re.compile(r"\.?[^\W\d]\w*(?:\.[^\W\d]\w*)*(?:=(?!=))?")
+
+
+class _Owner(NamedTuple):
+    """The class of a method."""
+
+    name: str
+    members: set[str]
+    bases: tuple[str, ...]
+    """Their words."""
 
 
 def index_of_unreadable(error: UnreadableSource) -> FileIndex:
@@ -52,7 +62,7 @@ def _from_text(code: str, library: LibraryEffects) -> tuple[Header, Outline]:
             imports += [
                 each for s in statements if isinstance(s, ast.Import | ast.ImportFrom) for each in imports_of(s)
             ]
-    mentions = [(chain, True) for chain in set(_CHAIN.findall(code)) if len(chain) < 200]
+    mentions = [(chain + "(" * (chain[-1] != "="), True) for chain in set(_CHAIN.findall(code)) if len(chain) < 200]
     defined = {word for name in re.findall(r"\b(?:def|class)\s+(\w+)", code) for word in (name, f".{name}", f":{name}")}
     whole = _definition("statements", "", sorted(defined), mentions, Spellings(library, imports, ()))
     return Header(imports, parses=False), Outline([whole], digest([code]), [])
@@ -65,12 +75,18 @@ def _definition(
     mentions: Iterable[Mention],
     spellings: Spellings,
     local: frozenset[str] = frozenset(),
+    owner: _Owner | None = None,
 ) -> Definition:
     once = in_loops = 0
+    of_local, of_global = spellings.of_local, spellings.of_global
     uses: set[str] = set()
     repeats: set[str] = set()
     for chain, looped in set(mentions):
-        signals, words = spellings.meaning(chain, chain.partition(".")[0] in local)
+        signals, words = (of_local if chain.partition(".")[0].removesuffix("(") in local else of_global)(chain)
+        if owner and chain.startswith("self.") and words[0] in owner.members:
+            words = (f"#{owner.name}{words[0]}", *(() if chain.count(".") == 1 else words[1:]))
+        elif owner and chain.startswith("super.") and _CALLED_IMPLICITLY.fullmatch(chain[6:].removesuffix("(")):
+            words = owner.bases
         if looped:
             in_loops |= signals
             repeats.update(words)
@@ -94,16 +110,21 @@ class _Builder:
         self._functions: list[tuple[str, _Function, Mentions]] = []
         self._classes: list[tuple[str, Mentions]] = []
         self._skeleton: list[str] = []
+        self._members: dict[str, set[str]] = {}
+        """The methods of each class, and the attributes that they store on `self`."""
 
     def build(self) -> tuple[Header, Outline]:
         body = parse_with_python(self._document.code).body
         self._collect(body, "", self._module)
         top_level = [name for name in (*(f[0] for f in self._functions), *dict(self._classes)) if "." not in name]
         spellings = Spellings(self._library, self._imports, top_level)
+        for name, _, mentions in self._functions:
+            owner, _, method = name.rpartition(".")
+            self._members.setdefault(owner, set()).update((f".{method}", *mentions.stored_on_self))
         definitions = [each for function in self._functions for each in self._function(*function, spellings)]
         for name, mentions in self._classes:
             definitions.append(_definition("class", name, _bindings(name, is_class=True), mentions.found, spellings))
-            definitions += self._variables(mentions, spellings, prefixes=(".",))
+            definitions += self._variables(mentions, spellings, prefixes=("(", ":"))
         definitions.append(_definition("statements", "", [], self._module.found, spellings))
         definitions += self._variables(self._module, spellings, prefixes=("", ":"))
         definitions += self._reexports(spellings)
@@ -171,7 +192,8 @@ class _Builder:
         owner = name.rpartition(".")[0]
         is_implicit = bool(owner and _CALLED_IMPLICITLY.fullmatch(node.name))
         binds = _bindings(name) + (_bindings(owner, is_class=True) if is_implicit else [])
-        made = _definition("function", name, binds, mentions.found, spellings, local)
+        cls = _Owner(owner, self._members[owner], self._bases(owner, spellings)) if owner else None
+        made = _definition("function", name, binds, mentions.found, spellings, local, cls)
 
         signals = made.signals | self._library.words.get(f"def:{node.name}", 0) | self._library.of_identifier(node.name)
         if node.name == "call" and _indexes_its_input_in_a_loop(node):
@@ -184,17 +206,28 @@ class _Builder:
         if signals & _REPEATED or (is_implicit and not _CALLED_ONCE.fullmatch(node.name)):
             made = _all_repeated(made)
         yield made
-        yield from self._stored(mentions, spellings, local)
+        yield from self._stored(mentions, spellings, local, cls)
 
-    def _stored(self, mentions: Mentions, spellings: Spellings, local: frozenset[str]) -> Iterator[Definition]:
+    def _bases(self, name: str, spellings: Spellings) -> tuple[str, ...]:
+        chains = (
+            chain for cls, mentions in self._classes if cls == name for chain, looped in mentions.found if not looped
+        )
+        return tuple(word for chain in chains for word in spellings.of_global(chain).words)
+
+    def _stored(
+        self, mentions: Mentions, spellings: Spellings, local: frozenset[str], owner: _Owner | None
+    ) -> Iterator[Definition]:
         """What a function keeps in attributes and globals, directly or by way of one of its variables."""
         variables: dict[str, list[Mention]] = {}
         for target, span in mentions.stores:
             value = mentions.found[span]
-            value += [more for chain, _ in value for more in variables.get(chain, ())[:50]]
-            if target[:1] == "." or target in mentions.declared_outer:
-                binds = [target] if target[0] == "." else [target, f":{target}"]
-                stored = _definition("variable", "", binds, value, spellings, local)
+            value += [more for chain, _ in value for more in variables.get(chain.removesuffix("("), ())[:50]]
+            if not value or not target:
+                continue
+            if target[0] == "." or target in mentions.declared_outer:
+                binds = [f"({target[1:]}"] if target[0] == "." else [target, f":{target}"]
+                binds += [f"#{owner.name}{target}"] if owner and target in owner.members else []
+                stored = _definition("variable", "", binds, value, spellings, local, owner)
                 if stored.signals or stored.uses:
                     yield stored
             else:
@@ -203,14 +236,14 @@ class _Builder:
     def _variables(self, mentions: Mentions, spellings: Spellings, prefixes: Sequence[str]) -> Iterator[Definition]:
         for target, span in mentions.stores:
             if target:
-                binds = [target] if target[0] == "." else [prefix + target for prefix in prefixes]
+                binds = [f"({target[1:]}"] if target[0] == "." else [prefix + target for prefix in prefixes]
                 stored = _definition("variable", "", binds, mentions.found[span], spellings)
                 yield stored._replace(signals=stored.signals | (_GLOBAL_STATE if target in binds else 0))
 
     def _reexports(self, spellings: Spellings) -> Iterator[Definition]:
         """An imported library name is also a variable that other modules can import."""
         for alias in spellings.aliases:
-            if signals := spellings.meaning(alias, False).signals:
+            if signals := spellings.of_global(alias).signals:
                 yield Definition("variable", "", [alias, f":{alias}"], signals, frozenset(), frozenset())
 
     def _is_test(self) -> bool:
@@ -222,7 +255,7 @@ class _Builder:
         return (
             not _TEST_FRAMEWORKS.isdisjoint(imported)
             or any(chain.endswith(("TestCase", "Test", "TestBase")) for chain in bases)
-            or any(chain.endswith("test.main") for chain, _ in self._module.found)
+            or any(chain.endswith("test.main(") for chain, _ in self._module.found)
             or any(_is_a_test(node, mentions) for _, node, mentions in self._functions)
         )
 
@@ -241,5 +274,5 @@ def _is_a_test(node: _Function, mentions: Mentions) -> bool:
 def _bindings(qualified_name: str, *, is_class: bool = False) -> list[str]:
     owner, _, name = qualified_name.rpartition(".")
     if owner:
-        return [f".{name}"] if is_class or name not in _INITIALISERS else []
+        return [f":{name}" if is_class else f".{name}", f"#{qualified_name}"] if name not in _INITIALISERS else []
     return [name, f":{name}"]

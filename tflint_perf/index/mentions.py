@@ -19,8 +19,8 @@ _FIELDS: dict[type, tuple[str, ...]] = {}
 Mention = tuple[str, bool]
 """A dotted chain, and whether it may be evaluated or called in a loop.
 
-A chain on the result of a call starts with a dot. A keyword is `name=`, a decorator `@chain`, and a loop `for`.
-A keyword that is given 1 or a length is also `name:1=` or `name:len=`.
+A chain on the result of a call starts with a dot, and one that is called ends with `(`. A keyword is `name=`, a
+decorator `@chain`, and a loop `for`. A keyword that is given 1 or a length is also `name:1=` or `name:len=`.
 """
 
 
@@ -39,6 +39,7 @@ class Mentions:
         self.stores: list[Store] = []
         self.written: set[str] = set()
         """The first name of each chain whose attributes or items are changed."""
+        self.stored_on_self: set[str] = set()
         self.aliases: set[str] = set()
         """The variables that are assigned from something that was there before, such as `self.rows`."""
         self.declared_outer: set[str] = set()
@@ -93,13 +94,16 @@ class Mentions:
             chain, node = f".{node.attr}{chain}", node.value
         if type(node) is ast.Name:
             return node.id + chain
+        if type(node) is ast.Call and getattr(node.func, "id", "") == "super":
+            return "super" + chain
         self.visit(node, looped)
         return chain
 
     def _call(self, node: ast.Call, looped: bool, mark: str = "") -> None:
         callee = node.func
         if type(callee) is ast.Attribute or type(callee) is ast.Name:
-            self.found.append((mark + (chain := self._chain(callee, looped)), looped))
+            chain = self._chain(callee, looped)
+            self.found.append((mark + chain if mark else chain + "(", looped))
             if type(callee) is ast.Attribute and callee.attr in _MUTATORS:
                 self.written.add(_root(callee))
         else:
@@ -135,6 +139,8 @@ class Mentions:
                 holder = target if isinstance(target, ast.Attribute) else target.value
                 if isinstance(holder, ast.Attribute | ast.Name):
                     self.stores.append(Store(f".{holder.attr}" if isinstance(holder, ast.Attribute) else "", span))
+                if isinstance(target, ast.Attribute) and getattr(target.value, "id", "") == "self":
+                    self.stored_on_self.add(f".{target.attr}")
                 self.called(target, looped)
             elif isinstance(target, ast.Tuple | ast.List):
                 pending += target.elts

@@ -1,6 +1,12 @@
 """The index of one file, as plain data.
 
-A *word* is how code refers to something: `name`, `.attribute`, or `:member` for an attribute that may be a module's.
+A *word* is how code refers to something:
+
+- `name`, a global of the file;
+- `.method`, of any object, and `:member`, of any module or class;
+- `(attribute`, a value that is stored on any object and is called there;
+- `#Class.attribute`, read from `self` in a class that defines it;
+- `/name.rest`, a whole chain that starts at an imported name.
 """
 
 from __future__ import annotations
@@ -84,6 +90,17 @@ class FileIndex:
     @cached_property
     def words(self) -> frozenset[str]:
         return frozenset().union(*(definition.uses for definition in self.outline.definitions))
+
+    @cached_property
+    def defined(self) -> frozenset[str]:
+        """The words that its definitions bind."""
+        return frozenset(word for definition in self.outline.definitions for word in definition.binds)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """What the module binds at its top level, apart from star imports."""
+        imported = (alias or name or module.partition(".")[0] for module, _, name, alias in self.header.imports)
+        return self.defined.union(imported)
 
     @cached_property
     def packages(self) -> frozenset[str]:

@@ -37,6 +37,7 @@ class Project:
         self.index = index
         self.modules = ModuleIndex(root, self.paths)
         self._imported: dict[Path, list[Path]] = {}
+        self._exports: dict[Path, set[str] | None] = {}
         self._components: dict[Path, Component] = {}
 
     def imported_by(self, path: Path) -> list[Path]:
@@ -55,6 +56,26 @@ class Project:
                         found[module := self.modules.package_of(module)] = None
             self._imported[path] = [module for module in found if not self.modules.is_folder(module)]
         return self._imported[path]
+
+    def may_export(self, module: Path, name: str) -> bool:
+        """Whether `from module import *` may bind `name`."""
+        if module not in self._exports:
+            self._exports[module] = self._find_exports(module)
+        names = self._exports[module]
+        return names is None or name in names
+
+    def _find_exports(self, module: Path) -> set[str] | None:
+        names: set[str] = set()
+        for path in (paths := [module]):
+            if self.modules.is_folder(path) or not (index := self.index(path)).header.parses:
+                return None
+            names |= index.names | {imported.stem for imported in self.imported_by(path)}
+            for entry in index.header.imports:
+                if entry.name == "*" and (source := self.modules.resolve(path, entry.module, entry.level)) not in paths:
+                    if source is None:
+                        return None
+                    paths.append(source)
+        return names
 
     @cached_property
     def _importers(self) -> Mapping[Path, list[Path]]:

@@ -1,45 +1,54 @@
 """Effect summaries: spreads what each definition may do to those that use its name, within a file and across imports.
 
-A bare name is resolved through the file's imports. An attribute may be any method or stored value of that name in the
-files that the file imports, directly or not. So a file's summaries do not depend on who imports it, and are shared by
-all entry modules.
+Names are resolved through the file's imports. An attribute of an unknown object may be any method or stored value of
+that name in the files that the file imports, directly or not. So a file's summaries do not depend on who imports it,
+and are shared by all entry modules.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from tflint_perf.analysis import effects
 from tflint_perf.index.records import Definition
 from tflint_perf.project.project import Component, Project
+from tflint_perf.project.references import References, Referent
 
 
 class FileSummaries:
-    def __init__(self, definitions: list[Definition]) -> None:
+    def __init__(self, definitions: list[Definition], chains: dict[str, Referent]) -> None:
         self.definitions = definitions
+        self.chains = chains
         self.masks = [0] * len(definitions)
         self.words: dict[str, int] = {}
         """The summary of each word as the file sees it, where that is not empty."""
-        self._by_name: dict[str, int] | None = None
 
-    @property
+    @cached_property
     def by_name(self) -> dict[str, int]:
         """Of functions and classes, unless a statement binds the name too. "" stands for the module's statements."""
-        if self._by_name is None:
-            named: dict[str, int] = defaultdict(int)
-            variables = {word for each in self.definitions if each.kind == "variable" for word in each.binds}
-            for definition, mask in zip(self.definitions, self.masks, strict=True):
-                if definition.kind != "variable" and definition.name not in variables:
-                    is_class = definition.kind == "class"
-                    named[definition.name] |= mask | (self.words.get(definition.binds[0], 0) if is_class else 0)
-            self._by_name = dict(named)
-        return self._by_name
+        named: dict[str, int] = defaultdict(int)
+        variables = {word for each in self.definitions if each.kind == "variable" for word in each.binds}
+        for definition, mask in zip(self.definitions, self.masks, strict=True):
+            if definition.kind != "variable" and definition.name not in variables:
+                is_class = definition.kind == "class"
+                named[definition.name] |= mask | (self.words.get(definition.binds[0], 0) if is_class else 0)
+        return dict(named)
+
+    @cached_property
+    def method_words(self) -> dict[str, set[str]]:
+        """The words by which the file refers to each `.method`, on `self` or on other objects."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for word in (word for each in self.definitions for word in each.uses if word[0] in ".#"):
+            found[word[word.rindex(".") :]].add(word)
+        return found
 
 
 class Summaries:
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._references = References(project)
         self._files: dict[Path, FileSummaries] = {}
         self._solved: set[Component] = set()
         self._attributes: dict[str, dict[int, int]] = defaultdict(dict)
@@ -57,12 +66,22 @@ class Summaries:
         self.of(path)
         return self._on_import[self._project.component(path)]
 
-    def attributes(self, path: Path, wanted: int) -> dict[str, int]:
-        """The attributes that the file can reach and whose summaries have any of `wanted`."""
+    def methods(self, path: Path, wanted: int) -> dict[str, int]:
+        """The methods that the file can reach by name and that may do any of `wanted`, with what they may do."""
         self.of(path)
         reach = self._project.component(path).reach
-        candidates = (word for word, homes in self._attributes.items() if any(mask & wanted for mask in homes.values()))
-        return {word: mask for word in candidates if (mask := self._attribute(word, reach)) & wanted}
+        found = ((word, effects.named(self._attribute(word, reach))) for word in self._attributes if word[0] == ".")
+        return {word: mask for word, mask in found if mask & wanted}
+
+    def unseen(self, path: Path, methods: dict[str, int]) -> int:
+        """What `methods` may do beyond what the file, which calls some of them, knows of them."""
+        file = self.of(path)
+        found = 0
+        for name in methods.keys() & file.method_words.keys():
+            for word in file.method_words[name]:
+                known = file.words.get(word, 0)
+                found |= methods[name] & ~(effects.named(known) | known)
+        return found
 
     def _attribute(self, word: str, reach: int) -> int:
         return effects.union(mask for home, mask in self._attributes[word].items() if home & reach)
@@ -70,7 +89,9 @@ class Summaries:
     def _solve(self, component: Component) -> None:
         """Import cycles make this a fixed point."""
         for path in component.paths:
-            self._files[path] = FileSummaries(self._project.index(path).outline.definitions)
+            index = self._project.index(path)
+            chains = {word: self._references.resolve(path, word[1:]) for word in index.words if word[0] == "/"}
+            self._files[path] = FileSummaries(index.outline.definitions, {w: to for w, to in chains.items() if any(to)})
         while any([self._spread(path, component) for path in component.paths]) and len(component.paths) > 1:  # noqa: C419 (each file is visited in each round)
             pass
         own = (self._files[path].by_name.get("", 0) for path in component.paths)
@@ -99,13 +120,17 @@ class Summaries:
         index, words, grew = self._project.index(path), self._files[path].words, False
         for word in self._attributes.keys() & index.words:
             grew |= _add(words, word, self._attribute(word, component.reach))
+        for word, (members, attributes) in self._files[path].chains.items():
+            masks = [self._files[home].words.get(name, 0) for home, name in members if home in self._files]
+            masks += [self._attribute(each, component.reach) for each in attributes if each in self._attributes]
+            grew |= _add(words, word, effects.union(masks))
         for entry in index.header.imports:
             source = self._project.modules.resolve(path, entry.module, entry.level) if entry.name else None
             if source is None or source not in self._files:
                 continue
             theirs = self._files[source].words
             if entry.name == "*":
-                for word in [word for word in theirs if word[0] not in ".:"]:
+                for word in [word for word in theirs if word[0] not in ".(:#/"]:
                     grew |= _add(words, word, theirs[word])
             elif mask := theirs.get(entry.name):
                 grew |= _add(words, entry.alias or entry.name, mask)
@@ -113,7 +138,8 @@ class Summaries:
         return grew
 
     def _bind(self, words: dict[str, int], word: str, mask: int, component: Component) -> bool:
-        if word[0] in ".:" and mask:
+        mask = effects.as_named(mask) if word[0] in ".(" else mask
+        if word[0] in ".(:" and mask:
             homes = self._attributes[word]
             homes[component.bit] = homes.get(component.bit, 0) | mask
         return _add(words, word, mask)
@@ -132,7 +158,7 @@ def _summary(definition: Definition, words: dict[str, int]) -> int:
 
 def _owners(qualified_name: str) -> list[str]:
     outermost, *inner = qualified_name.split(".")
-    return [outermost, f":{outermost}", *(f".{name}" for name in inner[:-1])] if inner else []
+    return [outermost, f":{outermost}", *(f":{name}" for name in inner[:-1])] if inner else []
 
 
 def _add(words: dict[str, int], word: str, mask: int) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.store import Changes, Mark, Namespace
 from tflint_perf.analysis.domain.tags import Tag, Trait
-from tflint_perf.analysis.domain.values import External, ListValue, PathCondition, Value
+from tflint_perf.analysis.domain.values import Choice, External, ListValue, PathCondition, Value
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -316,3 +316,18 @@ def underlying(value: Value) -> Iterator[Value]:
         yield option
         if isinstance(option, Bound | Traced) and option.callee is not None:
             yield from underlying(option.callee)
+
+
+def held_by(value: Value) -> Iterable[Value]:
+    """What code that is given `value` can get from it in one step."""
+    if isinstance(value, Instance):
+        return value.namespace.values.values()
+    if isinstance(value, ListValue):
+        return value.items
+    if isinstance(value, DictValue):
+        return value.values
+    if isinstance(value, Bound):
+        return [value.callee, *value.args, *value.keywords.values()]
+    if isinstance(value, Method):
+        return [value.receiver]
+    return value.possible() if isinstance(value, Choice) else ()

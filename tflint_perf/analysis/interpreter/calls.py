@@ -97,7 +97,7 @@ def followed(m: Machine, callee: Value, call: Call) -> tuple[Value, list[Activat
 def instantiate(m: Machine, cls: Class, call: Call) -> Instance:
     kind, base = m.library.kind_of_subclass(cls)
     instance = m.process.newest[cls] = m.create(kind, library_names.last(base), call, cls)
-    instance.spelling = base
+    instance.spelling, generation = base, m.call_cache.generation
     if initializer := cls.find("__init__"):
         invoke(m, Bound(initializer, (instance,)), call)
     elif kind is Kind.PLAIN:
@@ -111,6 +111,7 @@ def instantiate(m: Machine, cls: Class, call: Call) -> Instance:
             call_with(m, finisher, call, [instance])
     else:
         invoke(m, Method(instance, "__init__"), call)
+    m.pruner.history.note(cls.definition, call, instance, (), emitted=m.call_cache.generation != generation)
     return instance
 
 
@@ -141,6 +142,8 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     m.rejoin(exits)
 
     result = _result(m, function, frame, exits, call)
+    written = (value for taken in exits.taken for value in taken.changes.values())
+    m.pruner.history.note(function.definition, call, result, written, emitted=m.call_cache.generation != generation)
     if m.call_cache.generation == generation and signature and call_cache.is_blank(result) and not result.layers:
         used = frozenset(m.trace.operations[operations:])
         m.call_cache.memos[signature, is_exact] = call_cache.Memo(result, activation, used)

@@ -26,6 +26,11 @@ class Sources(Protocol):
 
     def is_folder(self, module: Path) -> bool: ...
 
+    def imports(self, importer: Path, module: Path) -> bool:
+        """Directly or not."""
+
+    def may_export(self, module: Path, name: str) -> bool: ...
+
     def packages(self, module: Path) -> frozenset[str]:
         """The top-level names that the module imports."""
 

@@ -70,13 +70,17 @@ def forced(m: Machine, value: Value) -> Value:
     return value
 
 
-def from_stars(m: Machine, module: Module, name: str, seen: set[tuple[Module, str]] | None = None) -> Value | None:
+def from_stars(
+    m: Machine, module: Module, name: str, seen: set[tuple[Module, str]] | None = None, *, lazily: bool = True
+) -> Value | None:
     """What `from ... import *` may have bound to `name`."""
     candidates = []
     for source in reversed(module.stars):
         if isinstance(source, External):
             candidates.append(library_names.canonical(f"{source.name}.{name}"))
-        elif isinstance(source, Module) and (found := _defined_in(m, source, name, seen or set())):
+        elif not (isinstance(source, Module) and m.sources.may_export(source.path, name)):
+            continue
+        elif found := _defined_in(m, source, name, seen or set(), lazily=lazily):
             return found
     best = m.library.best_known(candidates)
     return External(best) if best else None
@@ -105,7 +109,7 @@ def _defined_in(
         if value is not None:
             return value
         if not m.sources.submodule(module.path, name):
-            return from_stars(m, module, name, seen)
+            return from_stars(m, module, name, seen, lazily=lazily)
     path = m.sources.submodule(module.path, name)
     return module_at(m, path) if path else None
 

@@ -8,27 +8,28 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from tflint_perf.analysis import effects
 from tflint_perf.analysis.domain.context import Call, Hazard
 from tflint_perf.analysis.domain.events import Lookup
 from tflint_perf.analysis.domain.objects import (
-    Bound,
     Class,
     DefinitionKey,
     DictValue,
     Function,
     Instance,
     Kind,
-    Method,
     Module,
     Traced,
+    held_by,
 )
 from tflint_perf.analysis.domain.signals import Flag
 from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
+from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import Choice, Const, ListValue, Unknown, Value
+from tflint_perf.analysis.interpreter.call_history import CallHistory
 from tflint_perf.analysis.interpreter.trace import Skip
 
 if TYPE_CHECKING:
@@ -40,12 +41,19 @@ _DEPTH = 3
 """How far into an argument's attributes and items to look for something that matters."""
 
 
+class _Callee(NamedTuple):
+    path: Path
+    summary: int
+    wanted: int
+
+
 class Pruner:
     def __init__(self, focus: Focus, demanded: frozenset[DefinitionKey], *, enabled: bool) -> None:
         self.focus = focus
         self._demanded = demanded
         self._enabled = enabled
         self._exact = False
+        self.history = CallHistory()
 
     @contextmanager
     def exactly(self, is_exact: bool) -> Iterator[None]:
@@ -76,8 +84,8 @@ class Pruner:
         context = m.context
         if definition is None or not self._enabled or self.is_exact_in(definition):
             return None
-        summary, wanted = m.sources.summary(definition), self.focus.at(context)
-        if summary is None or summary & wanted or self.focus.needs_every_op(context):
+        summary = m.sources.summary(definition)
+        if summary is None or self.focus.needs_every_op(context):
             return None
         if (
             context.loops
@@ -87,16 +95,16 @@ class Pruner:
             return None
         values = call.values
         on_tensors = ValueKind.TENSOR in map(value_kind_of, values)
-        # What tensor code keeps in Python objects is tensors, which no rule follows from there.
-        if not on_tensors and context.tracer is None:
-            if summary & _DYNAMIC:
-                return None
-            if summary & _WRITES and (summary & _GLOBAL_STATE or any(map(_is_mutable, values))):
-                return None
+        wanted = self.focus.at(context)
+        if self.history.shows_effect_free(definition, call):
+            wanted = 0
+        elif summary & wanted or (not on_tensors and context.tracer is None and _may_write(summary, values)):
+            # What tensor code keeps in Python objects is tensors, which no rule follows from there.
+            return None
         if is_method and values and isinstance(receiver := values[0], Instance) and receiver.kind is Kind.MODEL:
             # A model matters to whatever is given it, but to its own methods only through what it holds.
-            values = (*_attributes(receiver), *values[1:])
-        if self._any_matters(m, values, wanted):
+            values = (*held_by(receiver), *values[1:])
+        if self._any_matters(m, values, _Callee(definition[0], summary, wanted)):
             return None
         m.trace.skipped.append(Skip(definition, summary, context))
         result = not_followed(m, definition[1].rpartition(".")[2], call)
@@ -104,7 +112,7 @@ class Pruner:
         result.value_kind = ValueKind.TENSOR if on_tensors else ValueKind.OPAQUE
         return result
 
-    def _any_matters(self, m: Machine, values: Iterable[Value], wanted: int) -> bool:
+    def _any_matters(self, m: Machine, values: Iterable[Value], callee: _Callee) -> bool:
         """Whether code that is given `values` could cause an event with them, or hand one on that could."""
         level, seen = list(values), set[Value]()
         for _ in range(_DEPTH + 1):
@@ -115,23 +123,28 @@ class Pruner:
                         return True
                 elif type(value) is not Const and value not in seen:
                     seen.add(value)
-                    if self._matters(m, value, wanted):
+                    if self._matters(m, value, callee):
                         return True
-                    below += _held_by(value)
+                    below += held_by(value)
             level = below
         return False
 
-    def _matters(self, m: Machine, value: Value, wanted: int) -> bool:
+    def _matters(self, m: Machine, value: Value, callee: _Callee) -> bool:
+        definition, wanted = value, callee.wanted
         if isinstance(value, Instance):
             is_table = value.api == "Embedding" or value.kind is Kind.VARIABLE
             if value.kind in self.focus.kinds or (is_table and Lookup in self.focus.signals):
                 return True
             # Its class's summary includes making it, which is past.
-            return value.cls is not None and self._matters(m, value.cls, wanted & ~self.focus.objects)
-        if isinstance(value, Function | Class):
-            summary = m.sources.summary(value.definition) if value.definition else None
-            return summary is None or bool(summary & wanted)
-        return isinstance(value, Traced)
+            definition, wanted = value.cls or value, wanted & ~effects.direct(self.focus.objects)
+        if not isinstance(definition, Function | Class) or not wanted:
+            return isinstance(value, Traced)
+        if definition.definition is None or (summary := m.sources.summary(definition.definition)) is None:
+            return True
+        if isinstance(value, Instance) and m.sources.imports(callee.path, definition.definition[0]):
+            # The callee's summary knows this class's methods by name.
+            wanted = effects.direct(wanted) | effects.as_maker(effects.direct(wanted) & effects.named(callee.summary))
+        return bool(summary & wanted)
 
 
 def not_followed(m: Machine, name: str, call: Call) -> Unknown:
@@ -142,27 +155,15 @@ def not_followed(m: Machine, name: str, call: Call) -> Unknown:
     return result
 
 
+def _may_write(summary: int, arguments: Iterable[Value]) -> bool:
+    if summary & _DYNAMIC:
+        return True
+    return bool(summary & _WRITES) and (bool(summary & _GLOBAL_STATE) or any(map(_is_mutable, arguments)))
+
+
 def _is_mutable(value: Value) -> bool:
     if isinstance(value, Choice):
         return any(map(_is_mutable, value.possible()))
     return isinstance(value, Instance | DictValue | Class | Module) or (
         isinstance(value, ListValue) and value.kind != "tuple"
     )
-
-
-def _attributes(instance: Instance) -> list[Value]:
-    return [value for name, value in instance.namespace.values.items() if name is not Trait.COMPILED]
-
-
-def _held_by(value: Value) -> Iterable[Value]:
-    if isinstance(value, Instance):
-        return _attributes(value)
-    if isinstance(value, ListValue):
-        return value.items
-    if isinstance(value, DictValue):
-        return value.values
-    if isinstance(value, Choice):
-        return value.possible()
-    if isinstance(value, Bound):
-        return [value.callee, *value.args, *value.keywords.values()]
-    return [value.receiver] if isinstance(value, Method) else ()
