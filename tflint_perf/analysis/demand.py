@@ -11,13 +11,14 @@ from tflint_perf.analysis.domain.signals import Api, InLoop, Signal, Trigger
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import Choice, ListValue, Unknown, Value
 from tflint_perf.analysis.focus import Focus
+from tflint_perf.analysis.interpreter.pruning import Demand
 from tflint_perf.analysis.interpreter.trace import Trace
 
 
-def demanded(trace: Trace, focus: Focus) -> set[DefinitionKey]:
-    """The definitions whose results reach an event of a trigger that the run has met, or its loops or conditions."""
+def widened(demand: Demand, trace: Trace, focus: Focus) -> Demand:
+    """Adds the definitions whose results reach an event of a trigger that the run met, or its loops or conditions."""
     if not trace.skipped:
-        return set()
+        return demand
     found: set[DefinitionKey] = set()
     roots: list[Value] = []
     for trigger in focus.triggers:
@@ -31,7 +32,9 @@ def demanded(trace: Trace, focus: Focus) -> set[DefinitionKey]:
                 loops = {loop for event in causes for loop in event.context.loops}
                 beside = (skip for skip in trace.skipped if skip.summary & focus.beside_cause)
                 found |= {skip.definition for skip in beside if not loops.isdisjoint(skip.context.loops)}
-    return found | {value.skipped for value in _sources(roots) if isinstance(value, Unknown) and value.skipped}
+    found |= {value.skipped for value in _sources(roots) if isinstance(value, Unknown) and value.skipped}
+    writers = demand.writers or (bool(roots) and any(skip.may_write for skip in trace.skipped))
+    return Demand(demand.definitions | found, writers)
 
 
 def _is_met(trace: Trace, trigger: Trigger) -> bool:

@@ -15,7 +15,6 @@ from tflint_perf.analysis.domain.events import ApplyGradients, Fit, StrategyRun
 from tflint_perf.analysis.domain.objects import (
     Binding,
     Class,
-    DefinitionKey,
     Frame,
     Function,
     Instance,
@@ -28,7 +27,7 @@ from tflint_perf.analysis.focus import Focus
 from tflint_perf.analysis.interpreter import attributes, calls, expressions, imports
 from tflint_perf.analysis.interpreter.environment import Sources
 from tflint_perf.analysis.interpreter.machine import Machine
-from tflint_perf.analysis.interpreter.pruning import Pruner
+from tflint_perf.analysis.interpreter.pruning import Demand, Pruner
 from tflint_perf.analysis.interpreter.trace import Trace
 from tflint_perf.analysis.models import handlers, library, opaque, registry
 
@@ -51,13 +50,13 @@ class Job(NamedTuple):
 
 def run(sources: Sources, job: Job) -> Trace:
     """Repeats until no skipped call's result matters. Each round follows more, so it ends."""
-    demanded: frozenset[DefinitionKey] = frozenset()
+    demanded = Demand()
     while True:
         m = Machine(sources, library, job.entry_module, Pruner(job.focus, demanded, enabled=job.causes is not None))
         _run_once(m, job)
-        if not (more := demand.demanded(m.trace, job.focus) - demanded):
+        if (wider := demand.widened(demanded, m.trace, job.focus)) == demanded:
             return m.trace
-        demanded |= more
+        demanded = wider
 
 
 def _run_once(m: Machine, job: Job) -> None:

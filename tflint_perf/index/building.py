@@ -17,7 +17,8 @@ from tflint_perf.source.document import Document, UnreadableSource
 from tflint_perf.source.lexing import parse_with_python
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
-_WRITES, _GLOBAL_STATE, _REPEATED = map(effects.bit, (Flag.WRITES, Flag.GLOBAL_STATE, Flag.REPEATED))
+_WRITES, _WRITES_GLOBAL = effects.bit(Flag.WRITES), effects.bit(Flag.WRITES_GLOBAL)
+_READS_GLOBAL, _REPEATED = effects.bit(Flag.READS_GLOBAL), effects.bit(Flag.REPEATED)
 _INITIALISERS = ("__init__", "__new__", "__post_init__")
 _CALLED_IMPLICITLY = re.compile(
     r"__\w+__|call|build|compute_loss|update_state|apply_gradients|(train|test|predict)_step|on_\w+_(begin|end)"
@@ -62,6 +63,8 @@ def _from_text(code: str, library: LibraryEffects) -> tuple[Header, Outline]:
             imports += [
                 each for s in statements if isinstance(s, ast.Import | ast.ImportFrom) for each in imports_of(s)
             ]
+    if re.search(r"\b(tensorflow|keras)\b", code):
+        imports.append(Import("tensorflow", 0, "", "tf"))  # The damage may be in the very line that imports it.
     mentions = [(chain + "(" * (chain[-1] != "="), True) for chain in set(_CHAIN.findall(code)) if len(chain) < 200]
     defined = {word for name in re.findall(r"\b(?:def|class)\s+(\w+)", code) for word in (name, f".{name}", f":{name}")}
     whole = _definition("statements", "", sorted(defined), mentions, Spellings(library, imports, ()))
@@ -201,7 +204,7 @@ class _Builder:
         own_objects = (assigned - mentions.aliases - set(parameters)) | {""}
         written = mentions.written - own_objects - set(parameters[:1] if node.name in _INITIALISERS else ())
         signals |= _WRITES if written or mentions.declared_outer else 0
-        signals |= _GLOBAL_STATE if written - local or mentions.declared_outer else 0
+        signals |= _WRITES_GLOBAL if written - local or mentions.declared_outer else 0
         made = made._replace(signals=signals & ~_REPEATED, digest=digest(self._text(node)))
         if signals & _REPEATED or (is_implicit and not _CALLED_ONCE.fullmatch(node.name)):
             made = _all_repeated(made)
@@ -238,7 +241,7 @@ class _Builder:
             if target:
                 binds = [f"({target[1:]}"] if target[0] == "." else [prefix + target for prefix in prefixes]
                 stored = _definition("variable", "", binds, mentions.found[span], spellings)
-                yield stored._replace(signals=stored.signals | (_GLOBAL_STATE if target in binds else 0))
+                yield stored._replace(signals=stored.signals | (_READS_GLOBAL if target in binds else 0))
 
     def _reexports(self, spellings: Spellings) -> Iterator[Definition]:
         """An imported library name is also a variable that other modules can import."""

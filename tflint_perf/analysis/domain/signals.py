@@ -36,8 +36,10 @@ class Flag(Tag):
 
     WRITES = auto()
     """It may change an object or a variable that outlives the call."""
-    GLOBAL_STATE = auto()
-    """It reaches a module-level variable, which its writes may be to."""
+    WRITES_GLOBAL = auto()
+    """One of those is a module-level variable, or is visibly reached through one."""
+    READS_GLOBAL = auto()
+    """It reaches a module-level variable, whose methods may be what writes."""
     DYNAMIC = auto()
     """It looks names up by `getattr`, so its syntax does not show what it calls."""
     REPEATED = auto()

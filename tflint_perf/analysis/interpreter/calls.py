@@ -53,8 +53,11 @@ def invoke(m: Machine, callee: Value, call: Call) -> Value:
     if isinstance(callee, Function):
         # An initialiser fills an object that is already being made, and a model that asks for the call wants it.
         is_wanted = callee.name == "__init__" or m.followed is not None
-        skipped = None if is_wanted else m.pruner.skip(m, callee.definition, call, is_method=bool(callee.method_of))
-        return skipped or _call_function(m, callee, call)
+        known = None
+        if not is_wanted:
+            known = m.pruner.skip(m, callee.definition, call, is_method=bool(callee.method_of))
+            known = known or m.pruner.repeat(m, callee, call)
+        return known or _call_function(m, callee, call)
     if isinstance(callee, Deferred):
         skipped = None if m.followed is not None else m.pruner.skip(m, (callee.module.path, callee.name), call)
         return skipped or invoke(m, imports.resolved(m, callee), call)
@@ -64,7 +67,11 @@ def invoke(m: Machine, callee: Value, call: Call) -> Value:
             m, callee.callee, Call(call.site, call.context, [*callee.args, *call.args], keywords, open=call.open)
         )
     if isinstance(callee, Class):
-        return m.pruner.skip(m, callee.definition, call) or instantiate(m, callee, call)
+        return (
+            m.pruner.skip(m, callee.definition, call)
+            or m.pruner.repeat(m, callee, call)
+            or instantiate(m, callee, call)
+        )
     if isinstance(callee, Instance):
         method = callee.cls.find("__call__") if callee.cls else None
         return invoke(m, Bound(method, (callee,)) if method else Method(callee, "__call__"), call)
@@ -111,7 +118,7 @@ def instantiate(m: Machine, cls: Class, call: Call) -> Instance:
             call_with(m, finisher, call, [instance])
     else:
         invoke(m, Method(instance, "__init__"), call)
-    m.pruner.history.note(cls.definition, call, instance, (), emitted=m.call_cache.generation != generation)
+    m.pruner.history.note(cls, call, instance, (), instance.serial, emitted=m.call_cache.generation != generation)
     return instance
 
 
@@ -127,6 +134,7 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     m.trace.called.add(function.identity)
 
     before, generation, operations = m.context, m.call_cache.generation, len(m.trace.operations)
+    made_from = m.process.instances_made
     exits = Exits(m.store.open(), before.conditions)
     activation = Activation(function, call, _bind(m, function, call), m.store.clock)
     if m.followed is not None:
@@ -143,7 +151,7 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
 
     result = _result(m, function, frame, exits, call)
     written = (value for taken in exits.taken for value in taken.changes.values())
-    m.pruner.history.note(function.definition, call, result, written, emitted=m.call_cache.generation != generation)
+    m.pruner.history.note(function, call, result, written, made_from, emitted=m.call_cache.generation != generation)
     if m.call_cache.generation == generation and signature and call_cache.is_blank(result) and not result.layers:
         used = frozenset(m.trace.operations[operations:])
         m.call_cache.memos[signature, is_exact] = call_cache.Memo(result, activation, used)

@@ -90,7 +90,8 @@ class Machine:
 
     def create(self, kind: Kind, api: str, call: Call, cls: Class | None = None) -> Instance:
         self.trace.kinds.add(kind)
-        return Instance(kind, api, call, self.store.namespace(), next(self.process.serials), cls)
+        self.process.instances_made += 1
+        return Instance(kind, api, call, self.store.namespace(), self.process.instances_made - 1, cls)
 
     def announce(self, kind: Kind, api: str, call: Call) -> Instance:
         """Create an object that rules ask about."""

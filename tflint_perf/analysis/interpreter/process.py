@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from pathlib import Path
 
 from tflint_perf.analysis.domain.objects import Class, Function, Instance, Module
@@ -19,8 +18,12 @@ class Process:
         self.newest: dict[Class, Instance] = {}
         self.defined: list[Function] = []
         """New functions that may turn out to be entry points."""
-        self.serials = itertools.count()
+        self.instances_made = 0
         self._attributes: dict[Value, Namespace] = {}
+
+    def adopt(self, value: Value, namespace: Namespace) -> None:
+        """Say when an opaque value was made, so that what is then assigned on it counts as no older."""
+        self._attributes[value] = namespace
 
     def attributes_of(self, value: Value, *, create: bool = False) -> Namespace | None:
         """What the program has assigned on a value that is otherwise opaque."""

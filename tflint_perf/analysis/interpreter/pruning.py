@@ -1,7 +1,8 @@
 """Decides which calls need not be followed, on the evidence of their effect summaries.
 
-A call is skipped if neither its summary nor its arguments can lead to anything in the focus, and it changes nothing
-that outlives it. Its result is an unknown that names the definition, so that `analysis.demand` can ask for it.
+A call is skipped if neither its summary nor its arguments can lead to anything in the focus. Its result is an unknown
+that names the definition. If the run then meets a trigger, `analysis.demand` asks for another that follows the calls
+whose results or writes a finding could rest on.
 """
 
 from __future__ import annotations
@@ -28,17 +29,26 @@ from tflint_perf.analysis.domain.objects import (
 from tflint_perf.analysis.domain.signals import Flag
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
-from tflint_perf.analysis.domain.values import Choice, Const, ListValue, Unknown, Value
-from tflint_perf.analysis.interpreter.call_history import CallHistory
+from tflint_perf.analysis.domain.values import NONE, Choice, Const, ListValue, Unknown, Value
+from tflint_perf.analysis.interpreter import call_history
 from tflint_perf.analysis.interpreter.trace import Skip
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.focus import Focus
     from tflint_perf.analysis.interpreter.machine import Machine
 
-_WRITES, _GLOBAL_STATE, _DYNAMIC = map(effects.bit, (Flag.WRITES, Flag.GLOBAL_STATE, Flag.DYNAMIC))
+_WRITES, _WRITES_GLOBAL = effects.bit(Flag.WRITES), effects.bit(Flag.WRITES_GLOBAL)
+_READS_GLOBAL, _DYNAMIC = effects.bit(Flag.READS_GLOBAL), effects.bit(Flag.DYNAMIC)
 _DEPTH = 3
 """How far into an argument's attributes and items to look for something that matters."""
+
+
+class Demand(NamedTuple):
+    """What earlier runs have shown must be followed."""
+
+    definitions: frozenset[DefinitionKey] = frozenset()
+    writers: bool = False
+    """Also every call that may change an object, as it must be once a rule will look at the result."""
 
 
 class _Callee(NamedTuple):
@@ -47,13 +57,17 @@ class _Callee(NamedTuple):
     wanted: int
 
 
+_NO_CODE = _Callee(Path(), 0, 0)
+"""Asks only after the objects that rules track."""
+
+
 class Pruner:
-    def __init__(self, focus: Focus, demanded: frozenset[DefinitionKey], *, enabled: bool) -> None:
+    def __init__(self, focus: Focus, demand: Demand, *, enabled: bool) -> None:
         self.focus = focus
-        self._demanded = demanded
+        self._demand, self._demanded = demand, demand.definitions
         self._enabled = enabled
         self._exact = False
-        self.history = CallHistory()
+        self.history = call_history.CallHistory()
 
     @contextmanager
     def exactly(self, is_exact: bool) -> Iterator[None]:
@@ -96,21 +110,40 @@ class Pruner:
         values = call.values
         on_tensors = ValueKind.TENSOR in map(value_kind_of, values)
         wanted = self.focus.at(context)
-        if self.history.shows_effect_free(definition, call):
-            wanted = 0
-        elif summary & wanted or (not on_tensors and context.tracer is None and _may_write(summary, values)):
-            # What tensor code keeps in Python objects is tensors, which no rule follows from there.
+        if summary & wanted:
+            return None
+        # What tensor code keeps in Python objects is tensors, which no rule follows from there.
+        may_write = bool(summary & _WRITES) and not on_tensors and context.tracer is None
+        if (may_write and summary & _WRITES_GLOBAL) or (summary & _DYNAMIC and not on_tensors):
+            return None
+        may_write &= bool(summary & _READS_GLOBAL) or any(map(_is_mutable, values))
+        if may_write and self._demand.writers:
             return None
         if is_method and values and isinstance(receiver := values[0], Instance) and receiver.kind is Kind.MODEL:
             # A model matters to whatever is given it, but to its own methods only through what it holds.
             values = (*held_by(receiver), *values[1:])
         if self._any_matters(m, values, _Callee(definition[0], summary, wanted)):
             return None
-        m.trace.skipped.append(Skip(definition, summary, context))
+        m.trace.skipped.append(Skip(definition, summary, context, may_write))
         result = not_followed(m, definition[1].rpartition(".")[2], call)
         result.skipped, result.made = definition, call
+        m.process.adopt(result, m.store.namespace())
         result.value_kind = ValueKind.TENSOR if on_tensors else ValueKind.OPAQUE
+        if may_write:
+            _forget_absences(m, call, result)
         return result
+
+    def repeat(self, m: Machine, callee: Function | Class, call: Call) -> Value | None:
+        """The call's result, if earlier calls like it have shown that it has no effect."""
+        if not self._enabled or self.focus.needs_every_op(m.context):
+            return None
+        run, alike = self.history.precedents(callee, call)
+        if run is None and alike is not None and not self._any_matters(m, call.values, _NO_CODE):
+            run = alike
+        if run is None:
+            return None
+        m.trace.operations.append("unseen")
+        return call_history.copy_for(m, run.result, call, run.made_from)
 
     def _any_matters(self, m: Machine, values: Iterable[Value], callee: _Callee) -> bool:
         """Whether code that is given `values` could cause an event with them, or hand one on that could."""
@@ -155,10 +188,11 @@ def not_followed(m: Machine, name: str, call: Call) -> Unknown:
     return result
 
 
-def _may_write(summary: int, arguments: Iterable[Value]) -> bool:
-    if summary & _DYNAMIC:
-        return True
-    return bool(summary & _WRITES) and (bool(summary & _GLOBAL_STATE) or any(map(_is_mutable, arguments)))
+def _forget_absences(m: Machine, call: Call, skipped: Unknown) -> None:
+    """The call may have filled an attribute that was None, so no later test of one can be decided."""
+    for instance in (option for value in call.values for option in value.possible() if isinstance(option, Instance)):
+        for name in [name for name, value in instance.namespace.values.items() if value is NONE]:
+            m.store.write(instance.namespace, name, Unknown(Op.CALL, (skipped,), name=str(name)))
 
 
 def _is_mutable(value: Value) -> bool:

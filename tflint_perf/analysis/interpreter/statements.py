@@ -123,7 +123,10 @@ def _leave_iteration(m: Machine, node: cst.Break | cst.Continue) -> None:
 
 
 def _assert(m: Machine, node: cst.Assert) -> Value | None:
-    return m.branch(expressions.evaluate(m, node.test), lambda: NONE, lambda: None)
+    result = m.branch(expressions.evaluate(m, node.test), lambda: NONE, lambda: None)
+    # Outside a branch, a check that could never pass more likely shows that the code is run in another way.
+    is_unconditional = m.frame.function is None and not m.context.branches
+    return NONE if is_unconditional else result
 
 
 def _execute_in(m: Machine, repeating: tuple[Loop, ...], block: Sequence[cst.CSTNode]) -> Value | None:

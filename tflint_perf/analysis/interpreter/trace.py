@@ -18,6 +18,7 @@ class Skip(NamedTuple):
     definition: DefinitionKey
     summary: int
     context: Context
+    may_write: bool
 
 
 class Trace:

@@ -25,7 +25,7 @@ def flag_or_name(m: Machine, external: External) -> Value:
     return m.process.values.setdefault(flag, configurable(flag, MISSING))
 
 
-@registry.function(r"absl\.flags\.DEFINE_\w+", emits=[Flag.WRITES, Flag.GLOBAL_STATE])
+@registry.function(r"absl\.flags\.DEFINE_\w+", emits=[Flag.WRITES, Flag.WRITES_GLOBAL])
 def _define_flag(m: Machine, name: str, call: Call) -> Value:
     flag, default = call.first("name").literal, call.given(1, "default")
     if not isinstance(flag, str):
