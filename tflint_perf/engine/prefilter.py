@@ -103,7 +103,7 @@ class Prefilter:
 
         reached = effects.union(mask for _, mask in rows)
         objects = effects.made(reached | effects.union(file.by_name.values()))
-        around = reached | objects | self._summaries.on_import(module)
+        around = reached | effects.looped(objects) | self._summaries.on_import(module)
         tests = [test for test in tests if all(around & need for need in test.needs)]
         causes = effects.union(test.cause for test in tests)
         by_objects = effects.looped(objects) & causes

@@ -173,7 +173,7 @@ class _Builder:
             self._collect(node.body, f"{name}.", own)
             return
         own.signature(node, False)
-        if prefix or own.found:
+        if prefix or node.decorator_list or any(not chain.startswith("def:") for chain, _ in own.found):
             self._skeleton += [prefix, *self._text(node, node.body[0].lineno)]
         for parameter in (*node.args.args, *node.args.kwonlyargs):
             if parameter.annotation:
@@ -198,9 +198,7 @@ class _Builder:
         cls = _Owner(owner, self._members[owner], self._bases(owner, spellings)) if owner else None
         made = _definition("function", name, binds, mentions.found, spellings, local, cls)
 
-        signals = made.signals | self._library.words.get(f"def:{node.name}", 0) | self._library.of_identifier(node.name)
-        if node.name == "call" and _indexes_its_input_in_a_loop(node):
-            signals |= self._library.words.get("def:call:rows", 0)
+        signals = made.signals
         own_objects = (assigned - mentions.aliases - set(parameters)) | {""}
         written = mentions.written - own_objects - set(parameters[:1] if node.name in _INITIALISERS else ())
         signals |= _WRITES if written or mentions.declared_outer else 0
@@ -261,12 +259,6 @@ class _Builder:
             or any(chain.endswith("test.main(") for chain, _ in self._module.found)
             or any(_is_a_test(node, mentions) for _, node, mentions in self._functions)
         )
-
-
-def _indexes_its_input_in_a_loop(node: _Function) -> bool:
-    inputs = [parameter.arg for parameter in node.args.args[1:2]]
-    inside = (part for loop in ast.walk(node) if isinstance(loop, ast.For) for part in ast.walk(loop))
-    return any(isinstance(part, ast.Subscript) and getattr(part.value, "id", None) in inputs for part in inside)
 
 
 def _is_a_test(node: _Function, mentions: Mentions) -> bool:

@@ -20,7 +20,8 @@ Mention = tuple[str, bool]
 """A dotted chain, and whether it may be evaluated or called in a loop.
 
 A chain on the result of a call starts with a dot, and one that is called ends with `(`. A keyword is `name=`, a
-decorator `@chain`, and a loop `for`. A keyword that is given 1 or a length is also `name:1=` or `name:len=`.
+decorator `@chain`, a function `def:name`, and a loop `for`.
+A keyword that is given 1 or a length is also `name:1=` or `name:len=`.
 """
 
 
@@ -84,8 +85,12 @@ class Mentions:
             self.visit(node, looped)
 
     def signature(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, looped: bool) -> None:
-        for decorator in getattr(node, "decorator_list", ()):
-            self.called(decorator, looped, "@")
+        if not isinstance(node, ast.Lambda):
+            self.found.append((f"def:{node.name}", looped))
+            if node.name == "call" and _indexes_its_input_in_a_loop(node):
+                self.found.append(("def:call:rows", looped))
+            for decorator in node.decorator_list:
+                self.called(decorator, looped, "@")
         self.visit_all((*node.args.defaults, *node.args.kw_defaults), looped)
 
     def _chain(self, node: ast.expr, looped: bool) -> str:
@@ -224,6 +229,12 @@ def _form(value: ast.expr) -> str | None:
         case ast.Call(func=ast.Name(id="len")) | ast.Subscript(value=ast.Attribute(attr="shape")):
             return "len"
     return None
+
+
+def _indexes_its_input_in_a_loop(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    inputs = [parameter.arg for parameter in node.args.args[1:2]]
+    inside = (part for loop in ast.walk(node) if isinstance(loop, ast.For) for part in ast.walk(loop))
+    return any(isinstance(part, ast.Subscript) and getattr(part.value, "id", None) in inputs for part in inside)
 
 
 def _root(node: ast.expr) -> str:

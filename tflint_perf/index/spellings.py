@@ -160,6 +160,8 @@ class Spellings:
 
     def _undecorated(self, chain: str) -> Meaning:
         head = chain.partition(".")[0]
+        if chain.startswith("def:"):
+            return Meaning(self._library.words.get(chain, 0) | self._library.of_identifier(chain[4:]), ())
         if not head or chain[-1] == "=":
             return self.of_local(chain)
         if chain[-1] == "(":

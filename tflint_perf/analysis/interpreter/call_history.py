@@ -57,7 +57,7 @@ class CallHistory:
             )
 
     def precedents(self, callee: Function | Class, call: Call) -> tuple[Run | None, Run | None]:
-        """A run that counts as proof for the very same objects, and one for objects like them, to which nothing was written."""
+        """A run that is proof for the very same objects, and one for objects like them that it did not change."""
         runs = self._runs.get(callee)
         quiet = runs and runs.get(_circumstances(call))
         if not quiet or len(quiet) < _RUNS_AS_PROOF:
@@ -69,7 +69,7 @@ class CallHistory:
 
 
 def copy_for(m: Machine, result: Value, call: Call, made_from: int, depth: int = 2) -> Value:
-    """What a call gives, where an earlier one in the same circumstances gave `result`.
+    """What a call gives, where an earlier one like it gave `result`.
 
     The objects from serial `made_from` on were made by that call, so this one has its own.
     """
