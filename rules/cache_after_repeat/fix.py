@@ -9,7 +9,8 @@ from tflint_perf.analysis.domain.objects import Function, Instance, underlying
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
-from tflint_perf.rewriting import blocks, chains, edits, names, traced_code
+from tflint_perf.rewriting import chains, edits, invariance
+from tflint_perf.rewriting.effects import Code, risks
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 _FIXED_SOURCES = ("from_tensor_slices", "from_tensors", "range", "TFRecordDataset", "TextLineDataset")
@@ -20,7 +21,7 @@ _RANDOM = re.compile(r"random|shuffle|augment|dropout", re.IGNORECASE)
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     repeats = [diagnosis.detail for diagnosis in diagnoses if isinstance(diagnosis.detail, Instance)]
     cache, pipelines = diagnoses[0].call, [list(keras_objects.pipeline(repeat.get(Trait.INPUT))) for repeat in repeats]
-    if any(_is_random(stage) for stages in pipelines for stage in stages):
+    if any(_is_random(program, stage) for stages in pipelines for stage in stages):
         return NoFix("the pipeline shuffles or draws random numbers first, which a working cache would freeze")
     changes = chains.swap(repeats[0].origin.site, cache.site)
     if changes is None or len({repeat.origin.site for repeat in repeats}) > 1:
@@ -35,13 +36,12 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     return edits.make_fix("unsafe", description, changes, cache.site.tree)
 
 
-def _is_random(stage: Instance) -> bool:
+def _is_random(program: Program, stage: Instance) -> bool:
     if stage.api in ("list_files", "random", "sample_from_datasets") or "shuffle" in stage.api:
         return (flag := stage.origin.given(None, "shuffle")) is None or flag.literal is not False
-    functions = (part for value in stage.origin.values for part in underlying(value) if isinstance(part, Function))
-    return any(
-        _RANDOM.search(path)
-        for function in functions
-        for body in traced_code.with_helpers(function.tree, blocks.scope_body(function.tree, function.node))
-        for path in names.paths_read(function.tree, *body)
-    )
+    functions = [part for value in stage.origin.values for part in underlying(value) if isinstance(part, Function)]
+    if not functions:
+        return False
+    found = invariance.survey_of_calling(Code(program, (), *(each.site for each in functions)), functions).risks
+    draws = (risks.TF_RANDOM.text, risks.PYTHON_RANDOM.text)
+    return any(risk.text in draws or (risks.is_unseen(risk) and _RANDOM.search(risk.text)) for risk in found)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import ast
+
 import libcst as cst
 
-from tflint_perf.analysis.domain.context import Activation
+from tflint_perf.analysis.domain.context import Activation, Site
 from tflint_perf.analysis.domain.events import ApplyGradients, StrategyRun
-from tflint_perf.analysis.domain.objects import Function
 from tflint_perf.analysis.program import Program
-from tflint_perf.core.findings import Edit, Fix
-from tflint_perf.rewriting import arguments, blocks, edits, hoisting, imports, layout, names, tracing
-from tflint_perf.rewriting.tracing import Risk
+from tflint_perf.core.findings import Fix
+from tflint_perf.rewriting import arguments, blocks, hoisting, names, tracing
+from tflint_perf.rewriting.effects import Code, calls, syntax
+from tflint_perf.rewriting.tracing import Proposal
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 
 
@@ -21,87 +23,67 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     steps = [activation for run in runs for activation in run.activations]
     if not all(run.activations for run in runs):
         return NoFix("the step's code cannot be seen, so it is not known whether it can be traced")
-    of_step = tracing.risks(program, steps)
-    around = _trace_the_caller(program, runs, steps, of_step)
-    if around is not None:
-        return around
-    return _trace_the_step(program, runs, steps, of_step)
+    code = Code(program, runs)
+    around = _trace_the_caller(code, runs)
+    if around and not around.concerns:
+        return around.as_fix(code)
+    alone = _trace_the_step(code, runs, steps)
+    if around and (alone is None or alone.breaks or (not around.breaks and not alone.concerns < around.concerns)):
+        return around.as_fix(code)
+    if alone is None:
+        return NoFix("no function holds just this step; move the call into one, outside the loop, and trace that")
+    return alone.as_fix(code)
 
 
-def _trace_the_caller(
-    program: Program, runs: list[StrategyRun], steps: list[Activation], of_step: list[Risk]
-) -> Fix | NoFix | None:
-    """The choice when the caller is a small wrapper, or the only one when it defines the step."""
-    tree, call = runs[0].site
-    holder = blocks.enclosing_scope(tree, call)
+def _trace_the_caller(code: Code, runs: list[StrategyRun]) -> Proposal | None:
+    holder = blocks.enclosing_scope(*runs[0].site)
     callers = [run.context.calls[-1] for run in runs if run.context.calls]
     if not isinstance(holder, cst.FunctionDef) or [caller.function.node for caller in callers] != [holder] * len(runs):
         return None
     if any(run.context.loops != caller.call.context.loops for run, caller in zip(runs, callers, strict=True)):
         return None
-    if holder.asynchronous or tracing.has_other_decorators(holder):
+    return None if tracing.has_other_decorators(holder) else tracing.decorate(code, callers, distributed=True)
+
+
+def _trace_the_step(code: Code, runs: list[StrategyRun], steps: list[Activation]) -> Proposal | None:
+    if any(step.function.node is not steps[0].function.node for step in steps):
         return None
-    found = tracing.risks(program, callers, steps)
-    defines_step = any(blocks.contains(tree, holder, s.function.node) for s in steps if s.function.tree is tree)
-    adds_risk = any(risk not in of_step for risk in found if risk.breaks or not of_step)
-    has_logging = any(caller.hazards.items() - _hazards(steps) for caller in callers)
-    if (adds_risk or has_logging) and not defines_step and _decorable(program, runs, steps):
-        return None
-    return tracing.fix_unless_it_breaks(f"`{holder.name.value}`", found, tracing.decorate(tree, holder), tree)
+    decorated = tracing.decorate(code, steps, distributed=True) if _is_decorable(code, runs, steps) else None
+    if decorated and not decorated.breaks:
+        return decorated
+    wrapped = _wrap_before_the_loop(code, runs, steps)
+    return decorated if decorated and (wrapped is None or wrapped.breaks) else wrapped
 
 
-def _hazards(steps: list[Activation]) -> set[object]:
-    return {hazard for step in steps for hazard in step.hazards.items()}
+def _is_decorable(code: Code, runs: list[StrategyRun], steps: list[Activation]) -> bool:
+    """Whether the step is one plain function that only this `run` calls. Called in a replica, a traced one raises."""
+    function, tree = steps[0].function, runs[0].site.tree
+    if not isinstance(function.node, cst.FunctionDef) or function.node.decorators or function.tree is not tree:
+        return False
+    for update in code.program.of(ApplyGradients):
+        if any(one.function.node is function.node and one not in steps for one in update.context.calls):
+            return False
+    definition = code.node(function.site)
+    assert isinstance(definition, syntax.Function)
+    sites, others = code.inference.calls.uses(definition)
+    if any(other is definition for other in others):
+        return False
+    given = calls.step_of(code.call(runs[0].site))
+    return [*(calls.step_of(site.call) for site in sites), *others] == [given]
 
 
-def _trace_the_step(
-    program: Program, runs: list[StrategyRun], steps: list[Activation], found: list[Risk]
-) -> Fix | NoFix:
-    tree = runs[0].site.tree
-    function = _decorable(program, runs, steps)
-    if function is not None and isinstance(function.node, cst.FunctionDef):
-        changes = tracing.decorate(function.tree, function.node)
-        return tracing.fix_unless_it_breaks(f"`{function.name}`", found, changes, function.tree)
-    wrapped = _wrap_before_the_loop(runs)
-    found = [risk for risk in found if risk != tracing.DEFINED_IN_THE_LOOP]
-    if wrapped is None and not any(risk.breaks for risk in found):
-        return NoFix("no function holds just this step; move the call into one, outside the loop, and trace that")
-    return tracing.fix_unless_it_breaks("the step", found, wrapped or [], tree)
-
-
-def _decorable(program: Program, runs: list[StrategyRun], steps: list[Activation]) -> Function | None:
-    """The step, if it is one plain function that only `run` calls. Called inside a replica, a traced one raises."""
-    function, (tree, call) = steps[0].function, runs[0].site
-    node = function.node
-    if any(step.function.node is not node for step in steps) or function.tree is not tree:
-        return None
-    given = arguments.find(cst.ensure_type(call, cst.Call), 0, "fn")
-    if not isinstance(node, cst.FunctionDef) or node.decorators or given is None:
-        return None
-    if (names.dotted(given.value) or "").rpartition(".")[2] != function.name:
-        return None
-    if function.method_of and function.method_of.foreign_bases and function.name in ("train_step", "test_step", "call"):
-        return None
-    for update in program.of(ApplyGradients):
-        if any(one.function.node is node and one not in steps for one in update.context.calls):
-            return None
-    mentions = [path for _, path in names.reads(tree, tree.module) if path.rpartition(".")[2] == function.name]
-    return function if len(mentions) == 1 else None
-
-
-def _wrap_before_the_loop(runs: list[StrategyRun]) -> list[Edit] | None:
+def _wrap_before_the_loop(code: Code, runs: list[StrategyRun], steps: list[Activation]) -> Proposal | None:
     """`traced = tf.function(step)` above the outermost loop, which must be in the same function as the call."""
     tree, call = site = runs[0].site
     loop = hoisting.outermost_loop(site, (loop for run in runs for loop in run.context.loops))
-    given = arguments.find(cst.ensure_type(call, cst.Call), 0, "fn")
-    if isinstance(loop, NoFix) or given is None or "\n" in tree.text(step := given.value):
+    given, callee = arguments.find(cst.ensure_type(call, cst.Call), 0, "fn"), syntax.argument(code.call(site), 0, "fn")
+    if isinstance(loop, NoFix) or given is None or callee is None or "\n" in tree.text(step := given.value):
         return None
-    if not isinstance(step, cst.Lambda) and names.dotted(step) is None:
+    if not isinstance(callee, ast.Lambda) and names.dotted(step) is None:
         return None
     paths = {path for path in names.paths_read(tree, step) if names.root(path) not in names.parameters(step)}
     if hoisting.varying(tree, loop, paths) or hoisting.unbound_above(tree, loop, paths):
         return None
-    name = names.unused_name(tree, "traced_" + (names.dotted(step) or "step").rpartition(".")[2].lstrip("_"))
-    spelling = imports.spell(tree, loop, "tf.function")
-    made = layout.insert_before(tree, loop, f"{name} = {spelling.text}({tree.text(step)})")
-    return [*spelling.edits, made, edits.replace(tree, step, name)]
+    stem = (names.dotted(step) or "step").rpartition(".")[2].lstrip("_")
+    name = names.unused_name(tree, f"traced_{stem}", f"replica_{stem}")
+    return tracing.wrap(code, steps, callee, Site(tree, loop), name, distributed=True)

@@ -1,138 +1,198 @@
-"""Makes a traced function of a step that is written out in a loop's body."""
+"""Moves the tensor part of a step into a traced function or method, and leaves the rest in Python."""
 
 from __future__ import annotations
 
+import ast
+import itertools
+import textwrap
 from collections.abc import Iterator, Sequence
 
 import libcst as cst
 
-from tflint_perf.analysis.domain.context import Loop
-from tflint_perf.analysis.domain.events import ApplyGradients, TrainableSet
-from tflint_perf.analysis.program import Program
-from tflint_perf.core.findings import Fix
-from tflint_perf.rewriting import blocks, edits, hoisting, imports, layout, motion, names, traced_code
-from tflint_perf.rule_api.diagnosis import NoFix
+from tflint_perf.analysis.domain.context import Site
+from tflint_perf.core.findings import Edit
+from tflint_perf.rewriting import effects, imports, layout, names, tracing, widths
+from tflint_perf.rewriting.effects import Code, facts, library, risks, syntax
+from tflint_perf.rewriting.effects.facts import Sort
+from tflint_perf.rewriting.effects.risks import Risk, Weight
+from tflint_perf.rewriting.tracing import Proposal
 from tflint_perf.source.tree import SourceTree
 
-from . import step_loops
+from .partition import Partition
 
-_TENSOR_ATTRIBUTES = ("shape", "get_shape", "dtype", "ndim")
+_ONCE = Risk("runs its Python code only while it is traced", Weight.UNPROVEN)
+_FRAME_BOUND = ("locals", "vars", "eval", "exec")
 
 
-def extract(program: Program, updates: list[ApplyGradients]) -> Fix | NoFix:
-    tree, call = site = updates[0].site
-    scope = blocks.enclosing_scope(tree, call)
-    trip_count = [loop for update in updates for loop in step_loops(update)]
-    own = [loop for loop in trip_count if loop.site.tree is tree and blocks.enclosing_scope(*loop.site) is scope]
-    loop, region = hoisting.outermost_loop(site, own), _region(program, tree, call)
-    if isinstance(loop, NoFix) or not region or not isinstance(blocks.owner(tree, region[0]), cst.For | cst.While):
-        return NoFix("the tape and the update are not side by side in the loop's body; make a function of them first")
-    if len(own) < len(trip_count):
-        return NoFix("the step's loop is in a function that is itself called in a loop; make the step a function first")
-    inputs = [
-        name
-        for name in _in_order(tree, region)
-        if name in names.bound(tree, loop) and not motion.is_local_to(tree, name, region)
-    ]
-    outputs = sorted(name for name in names.bound(tree, *region) if motion.is_read_outside(tree, name, region))
-    if reason := next(_obstacles(program, tree, loop, region, trip_count, inputs, outputs), None):
-        return NoFix(f"the step cannot be traced as it is: it {reason}")
+def extract(
+    code: Code, region: Sequence[ast.stmt], loop: ast.AST | None, chains: list[list[ast.AST]], *, is_alone: bool
+) -> Proposal:
+    """The new function is a closure above `loop`, or else stands beside the one that holds `region`.
 
-    name, decorator = names.unused_name(tree, "train_step"), imports.spell(tree, loop, "tf.function")
-    indent, inner = layout.indent_of(tree, loop), layout.indent_of(tree, loop) + layout.indent_unit(tree, call)
-    gap, signature, results = layout.definition_gap(tree, loop), f"{name}({', '.join(inputs)})", ", ".join(outputs)
-    text = layout.gap_above(tree, loop) + layout.indented(f"@{decorator.text}\ndef {signature}:", indent)
-    text += layout.lifted(tree, region, inner) + (layout.indented(f"return {results}", inner) if outputs else "") + gap
-    use = layout.indented(f"{results} = {signature}" if outputs else signature, layout.indent_of(tree, region[0]))
-    changes = [
-        *decorator.edits,
-        layout.insert_lines(tree, layout.first_comment_line(tree, loop), text),
-        layout.replace_lines(tree, layout.first_comment_line(tree, region[0]), layout.last_line(tree, region[-1]), use),
-    ]
-    description = (
-        f"Move the step into a traced function, `{name}`. Its arguments should be tensors of one shape, and Python "
-        "code that it reaches then runs only once."
+    `is_alone` says that no other step is in that function, so that the new one can have the usual name.
+    """
+    tree, body = code.trees[syntax.file_of(region[0]).path], syntax.body_of(region[0])
+    receiver = syntax.receiver_of(body) if loop is None else None
+    if obstacles := list(_obstacles(code, tree, region, loop, is_method=receiver is not None)):
+        return Proposal("the step", "", obstacles, [])
+    parted = Partition(code, region, loop, chains)
+    if risks.breaks(parted.assessment.risks):
+        return Proposal("the step", "", parted.assessment.verdict(), [])
+    parted.assessment.risks = parted.assessment.risks or [_ONCE]
+
+    statements = [effects.statement_at(tree, statement) for statement in region]
+    anchor = effects.statement_at(tree, loop or _home(body, is_method=receiver is not None))
+    name = _name(code, tree, region, is_method=receiver is not None, is_alone=is_alone)
+    decorator, option = (
+        imports.spell(tree, anchor, "tf.function"),
+        tracing.relaxing_option(code, Site(tree, anchor), parted.assessment),
     )
-    return edits.make_fix("unsafe", description, changes, tree)
+    indent, unit = layout.indent_of(tree, anchor), layout.indent_unit(tree, statements[0])
+    parameters = [*([receiver.arg] if receiver else []), *parted.inputs]
+    text = layout.gap_above(tree, anchor) + layout.indented(
+        f"@{decorator.text}" + (f"({option})" if option else ""), indent
+    )
+    text += _wrapped(tree, indent, unit * 2, f"def {name}(", parameters, "):")
+    inner, needed = _inner_edits(tree, parted)
+    text += _body(tree, statements, parted, indent + unit, inner)
+    results = ", ".join(parted.outputs)
+    text += (layout.indented(f"return {results}", indent + unit) if results else "") + layout.definition_gap(
+        tree, anchor
+    )
+
+    here, given = layout.indent_of(tree, statements[0]), []
+    for label, (node, *_) in parted.inputs.items():
+        before, after, more = "", "", ()  # type: tuple[str, str, tuple[Edit, ...]]
+        if label in parted.assessment.conversions:
+            before, after, more = tracing.conversion(tree, statements[0], parted.assessment.conversions[label])
+        elif isinstance(node, ast.Compare) and not facts.must_be(code.of(node), Sort.FLAG):
+            before, after = "bool(", ")"
+        given.append(before + _one_line(tree, node) + after)
+        needed += more
+    opening = (f"{results} = " if results else "") + (f"{receiver.arg}." if receiver else "") + f"{name}("
+    use = (
+        _moved(tree, parted.before, here)
+        + _wrapped(tree, here, unit, opening, given, ")")
+        + _moved(tree, parted.after, here)
+    )
+    lines = layout.first_comment_line(tree, statements[0]), layout.last_line(tree, statements[-1])
+    changes = [*decorator.edits, *needed, layout.insert_lines(tree, layout.first_comment_line(tree, anchor), text)]
+    action = f"Move the step into a traced {'method' if receiver else 'function'}, `{name}`."
+    return Proposal(
+        "the step", action, parted.assessment.verdict(), [*changes, layout.replace_lines(tree, *lines, use)]
+    )
 
 
-def _region(program: Program, tree: SourceTree, call: cst.CSTNode) -> Sequence[cst.CSTNode]:
-    """From the nearest tape to the update, and the updates that directly follow it."""
-    line = blocks.own_line(tree, call)
-    block = blocks.siblings(tree, line) if line else []
-    end = block.index(line) if line else 0
-    starts = [index for index, statement in enumerate(block[:end]) if _opens_a_tape(tree, statement)]
-    sites = {update.site.node for update in program.of(ApplyGradients)}
-    while end + 1 < len(block) and getattr(blocks.only_statement(block[end + 1]), "value", None) in sites:
-        end += 1
-    return block[starts[-1] : end + 1] if starts else []
-
-
-def _opens_a_tape(tree: SourceTree, statement: cst.CSTNode) -> bool:
-    managers = [item.item for item in statement.items] if isinstance(statement, cst.With) else []
-    return any(isinstance(m, cst.Call) and (names.dotted(m.func) or "").endswith("GradientTape") for m in managers)
-
-
-def _in_order(tree: SourceTree, region: Sequence[cst.CSTNode]) -> list[str]:
-    """The names that the region reads, in the order in which the function binds them."""
-    read = names.read(tree, *region)
-    targets = names.bindings(tree, *blocks.body_around(tree, region[0]))
-    found = sorted((tree.span(t).start, t.value) for t in targets if isinstance(t, cst.Name) and t.value in read)
-    return list(dict.fromkeys(name for _, name in found))
+def _home(function: ast.AST, *, is_method: bool) -> ast.AST:
+    """The definition to stand above. A static method has no instance to keep its trace."""
+    owner = syntax.scope_of(function)
+    return owner if isinstance(owner, ast.ClassDef) and not is_method else function
 
 
 def _obstacles(
-    program: Program,
-    tree: SourceTree,
-    loop: cst.CSTNode,
-    region: Sequence[cst.CSTNode],
-    trip_count: list[Loop],
-    inputs: list[str],
-    outputs: list[str],
-) -> Iterator[str]:
-    if hazard := traced_code.first_hazard(tree, region, eager_now=True):
-        yield hazard.value
-    parts = list(blocks.walk(tree, *region))
-    branches = any(isinstance(part, cst.If | cst.While | cst.Try | cst.Del) for part in parts)
-    if branches or "super" in names.read(tree, *region):
-        yield "has Python control flow"
-    in_class_body = isinstance(blocks.enclosing_scope(tree, loop), cst.ClassDef)
-    if in_class_body or any(blocks.jumps_out(tree, statement) for statement in region):
-        yield "cannot become a function"
-    for name in (name for name in inputs if name in _counters(tree, loop) or name in names.bound(tree, *region)):
-        yield f"reads `{name}`, a Python value that changes on every iteration"
-    for owner, _, attribute in sorted(path.partition(".") for path in names.paths_read(tree, *region)):
-        if owner in inputs and attribute and not attribute.startswith(_TENSOR_ATTRIBUTES):
-            yield f"reads `{owner}.{attribute}` from an object that changes in the loop; pass its tensors instead"
-    tapes = names.bound(tree, *(part for part in parts if isinstance(part, cst.WithItem)))
-    if shared := tapes.intersection(outputs):
-        yield f"leaves `{min(shared)}` for later code to use"
-    bodies = traced_code.with_helpers(tree, region)
-    attributes = {path for body in bodies for path in names.paths_read(tree, *body) if "." in path}
-    if changed := names.overlap(attributes, {path for path in names.paths_changed(tree, loop) if "." in path}):
-        yield f"reads `{min(changed)}`, which the loop changes"
-    for helper in bodies[1:]:
-        own = names.local_to(tree, blocks.enclosing_scope(tree, helper[0]))
-        if changed := (names.read(tree, *helper) - own) & names.bound(tree, loop):
-            yield f"reaches code that reads `{min(changed)}`, which the loop changes"
-    if any(set(trip_count) & set(toggle.context.loops) for toggle in program.of(TrainableSet)):
-        yield "would not notice that `trainable` changes"
+    code: Code, tree: SourceTree, region: Sequence[ast.stmt], loop: ast.AST | None, *, is_method: bool
+) -> Iterator[Risk]:
+    parts = list(syntax.walk(*region))
+    for part in parts:
+        leaves = isinstance(part, ast.Break | ast.Continue) and not syntax.is_within(
+            syntax.loops_around(part)[0], region
+        )
+        if leaves or isinstance(part, ast.Return | ast.Yield | ast.YieldFrom | ast.Await):
+            word = type(part).__name__.lower()
+            yield Risk(f"has a `{word}` between the tape and the update", Weight.BREAKS, part, "test before the tape")
+    bound_to_frame = {*_FRAME_BOUND, *(() if is_method else ("super",))} & {name.id for name in syntax.loads(*region)}
+    lines = [part.lineno for part in syntax.block_of(region[0])] + [
+        part.lineno for part in parts if isinstance(part, ast.stmt)
+    ]
+    declares = any(isinstance(part, ast.Global | ast.Nonlocal) for part in parts)
+    shares_lines = any(
+        lines.count(part.lineno) > 1 + (part in region)
+        for part in parts
+        if isinstance(part, ast.stmt) and not isinstance(syntax.parent(part), ast.If | ast.For)
+    )
+    if bound_to_frame or declares or shares_lines or isinstance(syntax.scope_of(region[0]), ast.ClassDef):
+        yield Risk("cannot become a function where it stands", Weight.BREAKS, region[0], "make a function of it first")
+    if is_method:
+        yield from (risk for risk in tracing.of_class(code, syntax.body_of(region[0])) if risk.weight is Weight.BREAKS)
 
 
-def _counters(tree: SourceTree, loop: cst.CSTNode) -> set[str]:
-    """The variables that hold a plain number which the loop moves, and those that it computes from them."""
-    found: set[str] = set()
-    for part in sorted(_assignments(tree, loop), key=lambda part: tree.span(part).start):
-        match part:
-            case cst.For(target=target, iter=cst.Call(func=cst.Name("range"))) | cst.AugAssign(target=target):
-                found |= names.read(tree, target)
-            case cst.For(target=cst.Tuple(elements=[first, *_]), iter=cst.Call(func=cst.Name("enumerate"))):
-                found |= names.read(tree, first)
-            case cst.Assign(value=value) if found & names.read(tree, value):
-                if not any(isinstance(inner, cst.Subscript | cst.Call) for inner in tree.walk(value)):
-                    found |= names.bound(tree, part)
-    return found
+def _name(code: Code, tree: SourceTree, region: Sequence[ast.stmt], *, is_method: bool, is_alone: bool) -> str:
+    trained = _trained(region)
+    wanted = [*(["train_step"] if is_alone else []), *([f"{trained}_step", f"update_{trained}"] if trained else [])]
+    wanted += ["traced_step", "gradient_step", "train_step"]
+    if not is_method:
+        return names.unused_name(tree, *wanted)
+    cls = syntax.scope_of(syntax.body_of(region[0]))
+    assert isinstance(cls, ast.ClassDef)
+    calls = code.inference.calls
+    family = [*calls.ancestry(cls)[0], *calls.family(cls)]
+    members = {getattr(part, "attr", None) or getattr(part, "name", None) for each in family for part in ast.walk(each)}
+    free = (f"_{name}" for name in wanted if f"_{name}" not in members)
+    return next(free, None) or names.unused_name(tree, "_train_step")
 
 
-def _assignments(tree: SourceTree, loop: cst.CSTNode) -> Iterator[cst.CSTNode]:
-    return (part for part in blocks.walk_scope(tree, loop) if isinstance(part, cst.For | cst.Assign | cst.AugAssign))
+def _trained(region: Sequence[ast.stmt]) -> str:
+    """The words that the names of the trained models share, such as `critic` for `critic_1` and `critic_2`."""
+    lists = (
+        part for part in syntax.walk(*region) if isinstance(part, ast.Attribute) and part.attr in library.WEIGHT_LISTS
+    )
+    paths = [(syntax.dotted(each.value) or "").split(".") for each in lists]
+    owners = [next((word for word in reversed(path) if word not in ("model", "net", "self")), "") for path in paths]
+    words = [owner.strip("_").lower().split("_") for owner in dict.fromkeys(owners) if owner]
+    shared = itertools.takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False))
+    return "_".join(column[0] for column in shared)
+
+
+def _one_line(tree: SourceTree, node: ast.AST) -> str:
+    text = effects.text_of(tree, node)
+    return ast.unparse(node) if "\n" in text else text
+
+
+def _inner_edits(tree: SourceTree, parted: Partition) -> tuple[list[Edit], list[Edit]]:
+    """The edits within the step, and the imports that they need."""
+    labels = {node: label for label, nodes in parted.inputs.items() for node in nodes if node in parted.hoisted}
+    inner, needed = [], list[Edit]()
+    for node, dtype in parted.assessment.casts.items():
+        before, after, more = tracing.conversion(tree, effects.statement_at(tree, node), dtype)
+        start, end = effects.extent(tree, node)
+        inner += [Edit(tree.path, start, start, before), Edit(tree.path, end, end, after)]
+        needed += more
+    return [*inner, *(Edit(tree.path, *effects.extent(tree, node), label) for node, label in labels.items())], needed
+
+
+def _lines(tree: SourceTree, unit: ast.AST) -> tuple[int, int]:
+    statement = effects.statement_at(tree, unit)
+    return layout.first_comment_line(tree, statement), layout.last_line(tree, statement)
+
+
+def _body(tree: SourceTree, statements: list[cst.CSTNode], parted: Partition, indent: str, edits: list[Edit]) -> str:
+    first, last = layout.first_comment_line(tree, statements[0]), layout.last_line(tree, statements[-1])
+    text = ""
+    for top, bottom in [*sorted(_lines(tree, unit) for unit in (*parted.before, *parted.after)), (last + 1, last)]:
+        is_spaced = not text or text.endswith((":\n", "\n\n"))
+        while is_spaced and first < top and not tree.lines[first - 1].strip():
+            first += 1
+        if first < top:
+            own = [
+                edit for edit in edits if tree.offset(first) <= edit.start < tree.offset(top) + (top > len(tree.lines))
+            ]
+            text += layout.lifted(tree, statements, indent, own, lines=(first, top - 1))
+        first = bottom + 1
+    return text.rstrip() + "\n"
+
+
+def _moved(tree: SourceTree, units: list[ast.AST], indent: str) -> str:
+    return "".join(layout.lifted(tree, [effects.statement_at(tree, unit)], indent) for unit in units)
+
+
+def _wrapped(tree: SourceTree, indent: str, step: str, opening: str, items: list[str], closing: str) -> str:
+    """A call or a signature, on as many lines as the file's width asks for."""
+    line, limit = f"{indent}{opening}{', '.join(items)}{closing}", widths.line_limit(tree)
+    if len(line) <= limit or not items:
+        return line + "\n"
+    rows = [""]
+    for item in items:
+        if rows[-1] and len(f"{indent}{step}{rows[-1]} {item}{closing}") > limit:
+            rows.append("")
+        rows[-1] = f"{rows[-1]} {item},".lstrip()
+    return f"{indent}{opening}\n" + textwrap.indent("\n".join(rows).removesuffix(",") + closing, indent + step) + "\n"

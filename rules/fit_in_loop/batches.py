@@ -11,10 +11,11 @@ from tflint_perf.analysis.domain.values import ListValue, Unknown
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, layout, motion, names
+from tflint_perf.rewriting.effects import Code
 from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
-from . import history
+from . import history, proofs
 
 _POSITIONS = ("x", "y", "batch_size", "epochs", "verbose")
 _KEPT = {"x", "y", "sample_weight", "class_weight"}
@@ -37,6 +38,10 @@ def train_on_batch(program: Program, fits: list[Fit], call: cst.Call) -> Fix | N
         return NoFix(f"`train_on_batch` has no `{others[0]}`")
     if fits[0].method != "fit" or any(map(_is_a_stream, fits)):
         return NoFix("`train_on_batch` takes one batch, and this call is given a stream of them")
+    code = Code(program, fits)
+    doubts = proofs.for_one_batch(code, code.call(fits[0].site))
+    if isinstance(doubts, NoFix):
+        return doubts
     result = history.result_of(tree, call)
     changes = history.as_logs(tree, result, result.name or "") if result else None
     if result is None or changes is None or (changes and program.target(fits[0].site).before((2, 2))):
@@ -48,9 +53,10 @@ def train_on_batch(program: Program, fits: list[Fit], call: cst.Call) -> Fix | N
         changes += arguments.append(tree, call, "return_dict=True")
     changes += [edits.replace(tree, cst.ensure_type(call.func, cst.Attribute).attr, "train_on_batch")]
     changes += arguments.remove(tree, call, *dropped)
-    size = f"`{tree.text(given['batch_size'].value)}`" if "batch_size" in given else "32"
-    description = f"Use `train_on_batch`. It makes one update per call, where `fit` made one for every {size} rows."
-    return edits.make_fix("unsafe", description, changes, tree)
+    if result.reads and not program.target(fits[0].site).keras_2:
+        doubts.append("on some releases of Keras 3 the loss that it returns is a running mean")
+    doubt = "; ".join(doubts) or "it no longer shuffles the rows, or shows progress"
+    return edits.make_fix("unsafe", f"Use `train_on_batch`. Check that it suits: {doubt}.", changes, tree)
 
 
 def _is_a_stream(fit: Fit) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from tflint_perf.analysis import keras_objects
+from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.events import Compile, Fit, TrainableSet, TrainOnBatch
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
@@ -16,12 +17,14 @@ from tflint_perf.analysis.domain.values import ListValue, Value, is_none
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, layout, motion, names
+from tflint_perf.rewriting.effects import Code
 from tflint_perf.rule_api.diagnosis import NoFix
 from tflint_perf.source.tree import SourceTree
 
-from . import history, hooks
+from . import history, hooks, proofs, strategy_scope
 
 _HARMLESS = {"x", "y", "batch_size", "epochs", "verbose", "shuffle", "sample_weight", "class_weight", "initial_epoch"}
+_MANY_EPOCHS = 100
 _RANGES = ("range", "xrange", "trange", "tqdm.trange")
 _ORDERED_SOURCES = ("from_tensor_slices", "from_tensors", "range")
 _ORDERED_STAGES = (*_ORDERED_SOURCES, "batch", "cache", "prefetch", "take", "skip")
@@ -52,9 +55,14 @@ def merge(program: Program, fits: list[Fit], call: cst.Call) -> Fix | NoFix:
     if result is None:
         return NoFix("the `History` of each call is kept, and a single call returns just one")
 
+    code = Code(program, fits)
+    unproven = proofs.for_one_call(code, code.call(fits[0].site), code.node(Site(tree, loop)))
+    if isinstance(unproven, NoFix):
+        return unproven
+
     resumes = arguments.find(call, places.initial_epoch, "initial_epoch") is not None
     changes, added = _count_epochs(tree, call, places, bounds, resumes)
-    doubts = [doubt for fit in fits for doubt in _doubts(fit, call, result)]
+    doubts = [doubt for fit in fits for doubt in _doubts(fit, call, result)] + unproven
     doubts += ["the loop's progress bar goes"] if _is_a_progress_bar(loop.iter) else []
     before, after = body[: body.index(line)], body[body.index(line) + 1 :]
     header, setup = "", list[Edit]()
@@ -63,6 +71,8 @@ def merge(program: Program, fits: list[Fit], call: cst.Call) -> Fix | NoFix:
         moved = hooks.write(tree, loop, call, before, after, result, start)
         if isinstance(moved, NoFix):
             return moved
+        if moved.shares_variables and not any(map(_gains_much, fits)):
+            return NoFix("a callback for the rest of the loop would be longer than the loop, and gain little")
         kind = imports.spell(tree, loop, "keras.callbacks.LambdaCallback")
         name = names.unused_name(tree, "between_epochs")
         made = f"{name} = {kind.text}({', '.join(moved.keywords)})"
@@ -84,6 +94,11 @@ def merge(program: Program, fits: list[Fit], call: cst.Call) -> Fix | NoFix:
     return edits.make_fix("safe", action, [merged], tree)
 
 
+def _gains_much(fit: Fit) -> bool:
+    """The set-up that one call saves is several times larger under a strategy."""
+    return strategy_scope(fit) is not None or (fit.context.loops[-1].trip_count or 0) >= _MANY_EPOCHS
+
+
 def _range(loop: cst.For) -> list[cst.BaseExpression]:
     """The bounds of `range(stop)` or `range(start, stop)`."""
     source = loop.iter
@@ -102,9 +117,9 @@ def _is_a_progress_bar(source: cst.BaseExpression) -> bool:
 
 def _obstacle(program: Program, fits: list[Fit], loop: cst.For, call: cst.Call, places: _Places) -> str | None:
     tree, counter = fits[0].site.tree, names.dotted(loop.target)
-    trip_count = {fit.context.loops[-1] for fit in fits}
+    iterations = {fit.context.loops[-1] for fit in fits}
     for event in (*program.of(Compile), *program.of(TrainableSet), *program.of(Fit), *program.of(TrainOnBatch)):
-        if event.site != fits[0].site and not trip_count.isdisjoint(event.context.loops):
+        if event.site != fits[0].site and not iterations.isdisjoint(event.context.loops):
             if isinstance(event, Compile | TrainableSet):
                 return "the loop compiles or freezes a model between epochs, which a callback cannot do"
             return "the loop trains in more than one call"

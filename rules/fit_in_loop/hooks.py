@@ -22,6 +22,8 @@ class Hooks(NamedTuple):
     """Whole lines, indented as the loop is."""
     keywords: list[str]
     """The arguments of `LambdaCallback`."""
+    shares_variables: bool
+    """The functions need `global` or `nonlocal`."""
 
 
 def write(
@@ -47,12 +49,13 @@ def write(
 
     gap = layout.definition_gap(tree, loop)
     is_global = names.declared(tree, blocks.scope_body(tree, scope), cst.Global)
-    functions, keywords, enclosed = [], [], set[str]()
+    functions, keywords, enclosed, shares = [], [], set[str](), False
     for statements, when, keyword in ((before, "before", "on_epoch_begin"), (after, "after", "on_epoch_end")):
         if statements:
             shared = _shared(tree, statements)
             outer = shared if scope is tree.module else shared & is_global
             enclosed |= shared - outer
+            shares |= bool(shared)
             groups = (("global", outer), ("nonlocal", shared - outer))
             opening = [f"{word} {', '.join(sorted(group))}" for word, group in groups if group]
             name = names.unused_name(tree, f"{when}_epoch")
@@ -65,10 +68,9 @@ def write(
             keywords.append(f"{keyword}={name}")
     code = "".join(function + gap for function in functions)
     if unbound := enclosed - _bound_outside(tree, scope, loop):
-        return Hooks(
-            layout.indented(" = ".join([*sorted(unbound), "None"]), layout.indent_of(tree, loop)) + gap + code, keywords
-        )
-    return Hooks(layout.gap_above(tree, loop) + code, keywords)
+        declaration = layout.indented(" = ".join([*sorted(unbound), "None"]), layout.indent_of(tree, loop))
+        return Hooks(declaration + gap + code, keywords, shares)
+    return Hooks(layout.gap_above(tree, loop) + code, keywords, shares)
 
 
 def _head(

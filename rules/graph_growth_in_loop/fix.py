@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 import re
 
 import libcst as cst
 
+from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.events import GraphOp
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import Const, External, ListValue, Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
-from tflint_perf.rewriting import arguments, blocks, edits, hoisting, layout, names
+from tflint_perf.rewriting import arguments, blocks, edits, hoisting, invariance, layout, names
+from tflint_perf.rewriting.effects import Code, library, risks, syntax
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
@@ -25,11 +28,11 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     statement = blocks.enclosing_statement(tree, node)
     parts = set(tree.walk(statement)) if isinstance(statement, cst.SimpleStatementLine) else set(tree.walk(node))
     ops = [op for op in program.of(GraphOp) if op.site.node in parts]
-    hoisted = _hoist(tree, statement, ops)
+    hoisted = _hoist(program, tree, statement, ops)
     return hoisted if isinstance(hoisted, Fix) else _load(tree, ops) or hoisted
 
 
-def _hoist(tree: SourceTree, statement: cst.CSTNode, ops: list[GraphOp]) -> Fix | NoFix:
+def _hoist(program: Program, tree: SourceTree, statement: cst.CSTNode, ops: list[GraphOp]) -> Fix | NoFix:
     loop = hoisting.outermost_loop(ops[0].site, (loop for op in ops for loop in op.context.repeating_loops()))
     if isinstance(loop, NoFix):
         return loop
@@ -49,7 +52,7 @@ def _hoist(tree: SourceTree, statement: cst.CSTNode, ops: list[GraphOp]) -> Fix 
     if changes is None:
         made: dict[str, cst.CSTNode] = {}
         for node in outer:
-            made[names.unused_name(tree, nodes[node].rpartition(".")[2].lower() + "_op", made)] = node
+            made[names.unused_name(tree, nodes[node].rpartition(".")[2].lower() + "_op", taken=made)] = node
         above = [layout.assign_before(tree, loop, name, node) for name, node in made.items()]
         changes = [edits.insert(tree, above[0].start, "".join(edit.text for edit in above))]
         changes += [edits.replace(tree, node, name) for name, node in made.items()]
@@ -58,9 +61,21 @@ def _hoist(tree: SourceTree, statement: cst.CSTNode, ops: list[GraphOp]) -> Fix 
         doubt = "It keeps the inputs that it has there, and a Saver prunes old files."
     elif not all(_is_fixed(value) for op in ops for value in op.call.values):
         doubt = "It will not see later changes to an array that it is given."
+    elif unproven := _unproven(Code(program, ops), [Site(tree, node) for node in outer], Site(tree, loop)):
+        doubt = unproven
     else:
         return edits.make_fix("safe", action, changes, tree)
     return edits.make_fix("unsafe", f"{action} {doubt}", changes, tree)
+
+
+def _unproven(code: Code, ops: list[Site], loop: Site) -> str | None:
+    """Safe needs every call to be a pure op, and nothing that they read to change in the loop."""
+    nodes = [code.node(op) for op in ops]
+    for call in (part for part in syntax.walk(*nodes) if isinstance(part, ast.Call)):
+        if not all(library.is_pure_op(callee.name) for callee in code.of(call.func)):
+            return f"`{risks.spelled(call.func)}` is then called only once."
+    changed = invariance.changed_by(invariance.survey_of(code, nodes), [code.node(loop)])
+    return f"It will not see later changes to `{changed[0].subject}`." if changed else None
 
 
 def _moved_whole(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+import ast
 
 import libcst as cst
 
@@ -11,18 +11,10 @@ from tflint_perf.analysis.domain.events import Predict
 from tflint_perf.analysis.domain.objects import Instance
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
-from tflint_perf.rewriting import arguments, edits, hoisting, names
+from tflint_perf.rewriting import arguments, edits, keras_calls
+from tflint_perf.rewriting.effects import Code, facts, syntax
+from tflint_perf.rewriting.effects.facts import Facts, Sort
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
-from tflint_perf.source.tree import SourceTree
-
-_ONE_ROW = re.compile(
-    r"[\w.]+(\[[^\[\]]*\])*\[(None|\w+\.newaxis)(,[^\[\]]*)?\]"
-    r"|[\w.]+\[(?P<index>\w+):(?P=index)\+1\]"
-    r"|(np|numpy)\.expand_dims\([^()]+,(axis=)?0\)"
-    r"|(np|numpy)\.(as)?array\(\[[\w.]+\]\)"
-    r"|(np|numpy)\.reshape\([\w.]+,[(\[]1,[^()]*[)\]]\)"
-    r"|[\w.]+(\[[^\[\]]*\])*\.reshape\([(\[]?1,[^()]*[)\]]?\)"
-)
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
@@ -48,23 +40,27 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
         edits.replace(tree, call.func.attr, "predict_on_batch"),
         *arguments.remove(tree, call, *filter(None, dropped)),
     ]
-    if _is_one_row(tree, data.value) and all(use.model.api and not use.context.entry_points for use in uses):
-        return edits.make_fix("safe", "Use `predict_on_batch`.", changes, tree)
-    description = (
-        "Use `predict_on_batch`. The input then runs as one batch, so it must be an array that fits in memory."
-    )
-    return edits.make_fix("unsafe", description, changes, tree)
+    code = Code(program, uses)
+    node = code.call(first.site)
+    given = code.of(syntax.argument(node, 0, "x") or node)
+    if kind := keras_calls.converted_by_keras(given):
+        return NoFix(f"`predict_on_batch` does not take {kind}; make an array of it first")
+    doubt = _doubt(code, node, given, uses)
+    return edits.make_fix("unsafe" if doubt else "safe", f"Use `predict_on_batch`. {doubt}".strip(), changes, tree)
+
+
+def _doubt(code: Code, call: ast.Call, given: Facts, uses: list[Predict]) -> str:
+    if not facts.must_be(given, Sort.ARRAY, Sort.TENSOR) or any(fact.name == "nest" for fact in given):
+        return "The input must be an array or a tensor, and then runs as one batch."
+    if any(fact.rows != 1 for fact in given):
+        return "The input then runs as one batch, so it must fit in memory."
+    if not all(use.model.api and not use.model.overrides("predict") and not use.context.entry_points for use in uses):
+        return "The model may have a `predict` of its own."
+    if any(syntax.argument(each, None, "steps_per_execution") for each in keras_calls.compiles(code, call)):
+        return "On Keras 2 it fails for a model that is compiled with `steps_per_execution`."
+    return ""
 
 
 def _is_a_stream(use: Predict) -> bool:
     options = use.call.first("x").possible()
     return any(isinstance(option, Instance) or getattr(option, "kind", "") == "generator" for option in options)
-
-
-def _is_one_row(tree: SourceTree, data: cst.BaseExpression) -> bool:
-    if isinstance(data, cst.Name) and hoisting.is_bound_once(tree, data.value, data):
-        (target,) = names.bindings_around(tree, data, data.value)
-        assignment = tree.parent(tree.parent(target))
-        if isinstance(tree.parent(target), cst.AssignTarget) and isinstance(assignment, cst.Assign):
-            data = assignment.value
-    return _ONE_ROW.fullmatch("".join(tree.text(data).split())) is not None

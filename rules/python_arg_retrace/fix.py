@@ -9,14 +9,14 @@ from tflint_perf.analysis.domain.events import TracedCall
 from tflint_perf.analysis.domain.values import Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
-from tflint_perf.rewriting import arguments, blocks, edits, imports, names, traced_code
+from tflint_perf.rewriting import arguments, blocks, edits, imports, invariance, names, tracing
+from tflint_perf.rewriting.effects import Code, risks
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import changing_arguments
 
 _OTHER_USES = "the function uses the value as more than a summary's step, and a tensor may not suit those uses"
-_DESCRIPTION = "Pass the step as an int64 tensor. The function's Python code then runs once, not on every call."
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
@@ -25,16 +25,20 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
         return NoFix("the call's arguments cannot all be seen")
     constant, dtype = imports.spell(tree, node, "tf.constant"), imports.spell(tree, node, "tf.int64")
     changes: list[Edit] = [*constant.edits, *dtype.edits]
-    for call in (event for diagnosis in diagnoses for event in diagnosis.events if isinstance(event, TracedCall)):
+    calls = [event for diagnosis in diagnoses for event in diagnosis.events if isinstance(event, TracedCall)]
+    for call in calls:
         for value in changing_arguments(call):
             given = _argument_for(call, node, value)
             if given is None or not call.activations or not all(_only_labels(one, value) for one in call.activations):
                 return NoFix(_OTHER_USES)
             changes += edits.surround(tree, given.value, f"{constant.text}(", f", dtype={dtype.text})")
-        for function in (activation.function for activation in call.activations):
-            if hazard := traced_code.hazard_in(function):
-                return NoFix(f"`{function.name}` {hazard.value}")
-    return edits.make_fix("unsafe", _DESCRIPTION, changes, tree)
+    functions = [activation.function for call in calls for activation in call.activations]
+    code = Code(program, calls, *(function.site for function in functions))
+    lost = invariance.lost_by_one_trace(code, functions, code.node(diagnoses[0].call.site), None)
+    if risks.breaks(lost):
+        return tracing.refusal(code, "the function depends on being traced again:", lost[0])
+    doubt = tracing.warning(code, lost) or "The function's Python code then runs once, not on every call."
+    return edits.make_fix("unsafe", f"Pass the step as an int64 tensor. {doubt}", changes, tree)
 
 
 def _argument_for(call: TracedCall, node: cst.Call, value: Value) -> cst.Arg | None:

@@ -6,19 +6,17 @@ from collections.abc import Sequence
 
 import libcst as cst
 
+from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.events import TracedCall
 from tflint_perf.analysis.domain.objects import Function, underlying
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
-from tflint_perf.rewriting import blocks, edits, hoisting, layout, names, traced_code
+from tflint_perf.rewriting import blocks, edits, hoisting, invariance, layout, names, tracing
+from tflint_perf.rewriting.effects import Code, risks
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
-
-_DESCRIPTION = (
-    "Make the `tf.function` once, above the loop. Python values that it reads are then fixed at its first call."
-)
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
@@ -31,11 +29,12 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
         return NoFix("it is given a changing Python value, so it would still be traced on every iteration")
     statement = blocks.enclosing_statement(tree, node)
     callees = [use.function.callee for use in uses if use.function.callee]
-    for function in dict.fromkeys(f for callee in callees for f in underlying(callee) if isinstance(f, Function)):
-        if hazard := traced_code.hazard_in(function):
-            return NoFix(f"`{function.name}` {hazard.value}")
-        if function.tree is tree and (name := hoisting.varying(tree, loop, _free_paths(tree, function))):
-            return NoFix(f"`{function.name}` reads `{name}`, which the loop changes; pass it as an argument first")
+    functions = [f for callee in callees for f in underlying(callee) if isinstance(f, Function)]
+    code = Code(program, uses, site, *(function.site for function in functions))
+    lifetime = code.node(Site(tree, loop))
+    lost = invariance.lost_by_one_trace(code, functions, code.node(site), lifetime)
+    if risks.breaks(lost):
+        return tracing.refusal(code, "the function depends on being traced again:", lost[0])
     outside: Sequence[cst.CSTNode] = [node]
     if isinstance(statement, cst.FunctionDef):
         outside = [*statement.decorators, statement.params]
@@ -44,17 +43,8 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     changes = _hoist(tree, node, statement, loop)
     if changes is None:
         return NoFix("its name is also bound to something else")
-    return edits.make_fix("unsafe", _DESCRIPTION, changes, tree)
-
-
-def _free_paths(tree: SourceTree, function: Function) -> set[str]:
-    first, *helpers = traced_code.with_helpers(tree, blocks.scope_body(tree, function.node))
-    scopes = [(function.node, first), *((blocks.enclosing_scope(tree, helper[0]), helper) for helper in helpers)]
-    paths: set[str] = set()
-    for scope, body in scopes:
-        local = names.local_to(tree, scope) - {"self"}
-        paths |= {path for path in names.paths_read(tree, *body) if names.root(path) not in local}
-    return paths
+    doubt = tracing.warning(code, lost) or "Python values that it reads are then fixed at its first call."
+    return edits.make_fix("unsafe", f"Make the `tf.function` once, above the loop. {doubt}", changes, tree)
 
 
 def _read_now(tree: SourceTree, node: cst.CSTNode) -> set[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import libcst as cst
@@ -15,15 +16,18 @@ from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import blocks, edits, imports, layout, motion, names
+from tflint_perf.rewriting.effects import Code, risks
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
-from . import Misuse, reach
+from . import Misuse, later, proofs, reach
+from .later import Move
 from .reach import Level
 
 _OUT_OF_REACH = (
     "the strategy is not made yet, or has no name, where the optimizer is made; make it in the scope by hand"
 )
+_TAKES_MORE = "Whatever else that call makes is then distributed too."
 _SHARED = "the same code also makes an optimizer for training outside this strategy, which its scope would break"
 
 
@@ -35,27 +39,30 @@ class _Placement(NamedTuple):
     in_factory: bool
     wraps: tuple[cst.CSTNode, str] | None = None
     """A statement that needs a `with` of its own, and that header."""
+    doubt: str = ""
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     chosen = []
     misuses = [diagnosis.detail for diagnosis in diagnoses if isinstance(diagnosis.detail, Misuse)]
+    code = Code(program, (), *(level.site for misuse in misuses for level in reach.levels(misuse.optimizer.origin)))
     pairs = ((one, misuse.scope.strategy) for misuse in misuses for one in _with_wrappers(program, misuse.optimizer))
     for optimizer, strategy in dict.fromkeys(pairs):
         levels = [level for level in reach.levels(optimizer.origin) if not _is_shared(program, level, strategy)]
         if not levels:
             return NoFix(_SHARED)
-        placements = [found for level in levels if (found := _place(program, level, optimizer, strategy))]
+        placements = [found for level in levels if (found := _place(program, code, level, optimizer, strategy))]
         if not placements:
             return NoFix(_OUT_OF_REACH if len(levels) == len(reach.levels(optimizer.origin)) else _SHARED)
-        chosen.append(min(placements, key=lambda placement: (placement.takes_more, placement.in_factory)))
+        chosen.append(
+            min(placements, key=lambda placement: (placement.takes_more, bool(placement.doubt), placement.in_factory))
+        )
     changes = [edit for placement in chosen for edit in placement.edits] + _new_blocks(chosen)
     trees = [placement.tree for placement in chosen]
     action = "Call `compile`" if diagnoses[0].facts["from_string"] else "Construct the optimizer"
-    if any(placement.takes_more for placement in chosen):
-        description = f"{action} inside the strategy's scope. Whatever else that call makes is then distributed too."
-        return edits.make_fix("unsafe", description, changes, *trees)
-    return edits.make_fix("safe", f"{action} inside the strategy's scope.", changes, *trees)
+    doubts = [_TAKES_MORE if placement.takes_more else placement.doubt for placement in chosen]
+    description = " ".join(dict.fromkeys([f"{action} inside the strategy's scope.", *filter(None, doubts)]))
+    return edits.make_fix("unsafe" if any(doubts) else "safe", description, changes, *trees)
 
 
 def _with_wrappers(program: Program, optimizer: Instance) -> list[Instance]:
@@ -100,7 +107,7 @@ def _may_be_the_same(one: Instance, other: Instance) -> bool:
     return unknown or one.origin.site == other.origin.site or not one.context.compatible(other.context)
 
 
-def _place(program: Program, level: Level, optimizer: Instance, strategy: Instance) -> _Placement | None:
+def _place(program: Program, code: Code, level: Level, optimizer: Instance, strategy: Instance) -> _Placement | None:
     tree, call = level.site
     line = blocks.own_line(tree, call)
     if line is None or isinstance(blocks.enclosing_scope(tree, call), cst.Lambda):
@@ -108,17 +115,32 @@ def _place(program: Program, level: Level, optimizer: Instance, strategy: Instan
     inside = [event for event in _events_in(program, level, call) if not _concerns_only_optimizers(event)]
     if any(isinstance(event, Fit | StrategyRun | ApplyGradients) for event in inside):
         return None
-    takes_more, in_factory = bool(inside), isinstance(line.body[0], cst.Return)
+    in_factory = isinstance(line.body[0], cst.Return)
     does_more = len([e for e in _events_in(program, level, line) if not _concerns_only_optimizers(e)]) > len(inside)
     statement = line if does_more else _whole_choice(program, level, line)
-    if not does_more and (moved := _join_a_scope(program, level, statement, strategy)):
-        return _Placement(tree, moved, takes_more, in_factory)
-    if strategy.api and strategy.serial > optimizer.serial:
-        moved = None if does_more else _move_below_the_strategy(program, level, statement, strategy)
-        return _Placement(tree, moved, takes_more, in_factory) if moved else None
-    handle = reach.handle(program, level, statement, strategy)
-    if handle is None:
+    moved = code.node(Site(tree, call if does_more else statement))
+    makers = {code.find(site) for site in _makers(program)}
+    takes_more = bool(inside) or not proofs.makes_only_optimizers(code, moved, makers)
+
+    def first_that_holds(moves: Iterable[Move | None]) -> _Placement | None:
+        for move in filter(None, moves):
+            passed = [code.node(Site(tree, each)) for each in move.passed]
+            changed = proofs.changed_on_the_way(code, moved, passed) if passed else []
+            if not risks.breaks(changed):
+                doubt = f"`{changed[0].subject}` is then read later, and may have changed." if changed else move.doubt
+                return _Placement(tree, move.edits, takes_more, in_factory, doubt=doubt)
         return None
+
+    joined = None if does_more else first_that_holds([_join_a_scope(program, level, statement, strategy)])
+    if joined and not joined.doubt:
+        return joined
+    is_made_later = bool(strategy.api) and strategy.serial > optimizer.serial
+    handle = None if is_made_later else reach.handle(program, level, statement, strategy)
+    if handle is None:
+        if joined or does_more:
+            return joined
+        below = _move_below_the_strategy(program, level, statement, strategy) if is_made_later else None
+        return first_that_holds(itertools.chain([below], later.moves(program, code, level, statement, strategy)))
     header, changes = _header(tree, statement, handle)
     if not does_more:
         return _Placement(tree, changes, takes_more, in_factory, (statement, header))
@@ -138,15 +160,15 @@ def _header(tree: SourceTree, at: cst.CSTNode, handle: reach.Handle) -> tuple[st
     return f"with ({handle.path} or {default.text}()).scope():", list(default.edits)
 
 
-def _move_below_the_strategy(
-    program: Program, level: Level, statement: cst.CSTNode, strategy: Instance
-) -> list[Edit] | None:
+def _move_below_the_strategy(program: Program, level: Level, statement: cst.CSTNode, strategy: Instance) -> Move | None:
     """Where a later statement of the same block makes the strategy, a new `with` follows that one."""
     tree, maker = level.site.tree, reach.node_beside(level, strategy.origin)
     block = blocks.siblings(tree, statement)
     here = block.index(statement)
-    later = (index for index in range(here + 1, len(block) - 1) if maker and blocks.contains(tree, block[index], maker))
-    there = next(later, None)
+    following = (
+        index for index in range(here + 1, len(block) - 1) if maker and blocks.contains(tree, block[index], maker)
+    )
+    there = next(following, None)
     if there is None or not _can_move_down(tree, statement, block[here + 1 : there + 1]):
         return None
     handle = reach.handle(program, level, block[there + 1], strategy)
@@ -158,7 +180,7 @@ def _move_below_the_strategy(
         tree, [statement], indent + layout.indent_unit(tree, statement)
     )
     below = layout.insert_lines(tree, layout.block_end(tree, block[there]) + 1, text)
-    return [*changes, below, layout.delete(tree, statement)]
+    return Move([*changes, below, layout.delete(tree, statement)], block[here + 1 : there + 1])
 
 
 def _events_in(program: Program, level: Level, node: cst.CSTNode) -> Iterator[Event]:
@@ -198,7 +220,7 @@ def _whole_choice(program: Program, level: Level, line: cst.CSTNode) -> cst.CSTN
     return whole
 
 
-def _join_a_scope(program: Program, level: Level, statement: cst.CSTNode, strategy: Instance) -> list[Edit] | None:
+def _join_a_scope(program: Program, level: Level, statement: cst.CSTNode, strategy: Instance) -> Move | None:
     """Moves the statement into a `with` of its own block: the one just above, or a later one."""
     tree = level.site.tree
     block = blocks.siblings(tree, statement)
@@ -214,7 +236,7 @@ def _join_a_scope(program: Program, level: Level, statement: cst.CSTNode, strate
         elif there > here and _can_move_down(tree, statement, [*block[here + 1 : there], holder.items[0]]):
             moved = layout.move_before(tree, statement, _first_other(tree, statement, body, _makers(program)))
         if moved and len({tree.document.locate(tree.span(node).line)[0] for node in (holder, statement)}) == 1:
-            return moved
+            return Move(moved, block[here + 1 : there])
     return None
 
 

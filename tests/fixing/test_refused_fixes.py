@@ -62,13 +62,11 @@ CALLS = {
     "TFP003": (MIRRORED, "strategy.run(step, args=(batch, {number}))"),
     "TFP008": (PLAIN, "step(batch, {number})"),
 }
-BREAKING = [
+NEEDS_PYTHON = [
     {"line": "loss.numpy()"},
     {"line": "np.mean(loss)"},
     {"line": "'{:.2f}'.format(loss)"},
     {"line": "f'{loss:.2f}'"},
-    {"line": "tf.Variable(0.0)"},
-    {"line": "keras.layers.Dense(1)(batch)"},
     {"line": "seen.append(loss)"},
     {"line": "calls += 1"},
     {"line": "loss *= np.random.rand()"},
@@ -76,16 +74,25 @@ BREAKING = [
     {"line": "time.time()"},
     {"line": "helper(loss)", "helper": "seen.append(value)"},
     {"line": "helper(loss)", "helper": "return value.numpy()"},
-    {"line": "helper(loss)", "helper": "return value * np.random.rand()"},
+]
+"""These can stay outside when the tensor part is extracted, which TFP003 does not do."""
+BREAKING = [
+    {"line": "tf.Variable(0.0)"},
+    {"line": "keras.layers.Dense(1)(batch)"},
+    {"line": "loss /= loss.numpy()"},
+    {"line": "loss = helper(loss)", "helper": "return value * np.random.rand()"},
+    {"line": "loss = helper(loss)", "helper": "seen.append(value); return value"},
+    {"line": "loss += sum(a * b for a, b in zip(batch[:, 0], batch[:, 1]))"},
 ]
 BREAKING_IN_A_FUNCTION = [
     {"line": "if loss > 1: adam.apply_gradients(zip(tape.gradient(loss, model.weights), model.weights))"},
-    {"number": "count"},
+    {"line": "for _ in range(number): loss *= 2", "number": "count"},
     {"after": "scale *= 0.9"},
     {"after": "model.layers[0].trainable = count > 3"},
     {"after": "model.trainable = count > 3"},
 ]
 DOUBTFUL = [
+    {"number": "count"},
     {"line": "print(loss)"},
     {"line": "tf.print(f'loss {loss}')"},
     {"line": "tf.print('loss %s' % loss)"},
@@ -110,7 +117,9 @@ def verdict(tmp_path):
 
     def of(code, source):
         (tmp_path / ".git").mkdir(exist_ok=True)
-        report = tflint_perf.check_source(source, tmp_path / "main.py", Options(extend_select=(code,)))
+        report = tflint_perf.check_source(
+            source, tmp_path / "main.py", Options(extend_select=(code,), min_impact="low")
+        )
         first = next(finding for finding in report.findings if finding.code == code)
         return first.fix.safety if first.fix else f"refused: {first.no_fix_reason}"
 
@@ -134,13 +143,20 @@ def test_a_step_that_tracing_breaks_is_refused(verdict, code, shape):
     assert "cannot be traced" in verdict(code, with_step(code, **shape))
 
 
+@pytest.mark.parametrize("shape", NEEDS_PYTHON, ids=str)
+def test_python_in_a_step_is_left_outside_or_refused(verdict, shape):
+    assert "cannot be traced" in verdict("TFP003", with_step("TFP003", **shape))
+    assert verdict("TFP008", with_step("TFP008", **shape)) == "unsafe"
+    assert verdict("TFP008", PLAIN + IN_THE_LOOP.format(**{"helper": "pass", **shape})) == "unsafe"
+
+
 @pytest.mark.parametrize("shape", DOUBTFUL, ids=str)
 @pytest.mark.parametrize("code", CALLS)
 def test_a_doubtful_step_is_not_safe(verdict, code, shape):
     assert verdict(code, with_step(code, **shape)) != "safe"
 
 
-@pytest.mark.parametrize("shape", [*BREAKING, {"line": "loss /= count + 1"}, {"line": "print(loss)"}], ids=str)
+@pytest.mark.parametrize("shape", BREAKING, ids=str)
 def test_a_step_in_the_loop_that_tracing_breaks_is_refused(verdict, shape):
     assert "cannot be traced" in verdict("TFP008", PLAIN + IN_THE_LOOP.format(**{"helper": "pass", **shape}))
 
@@ -157,15 +173,15 @@ for batch, _ in rows:
 """
 
 
-@pytest.mark.parametrize("body", ["step(model, batch); step(other, batch)", "[step(n, batch) for n in (model, other)]"])
-def test_a_step_for_two_models_is_refused(verdict, body):
+def test_one_traced_step_never_serves_two_models(verdict):
     assert verdict("TFP008", PLAIN + ANY_MODEL.format(test="", body="step(model, batch)")) == "safe"
-    assert "only once" in verdict("TFP008", PLAIN + ANY_MODEL.format(test="", body=body))
+    for body in ("step(model, batch); step(other, batch)", "[step(n, batch) for n in (model, other)]"):
+        assert "only once" in verdict("TFP008", PLAIN + ANY_MODEL.format(test="", body=body))
 
 
 def test_a_step_that_can_skip_its_update_says_so(tmp_path):
     source = PLAIN + ANY_MODEL.format(test="if learn: ", body="step(model, batch, False); step(model, batch)")
-    (finding,) = tflint_perf.check_source(source, tmp_path / "main.py").findings
+    (finding,) = tflint_perf.check_source(source, tmp_path / "main.py", Options(min_impact="low")).findings
     assert finding.fix.safety == "unsafe"
     assert "only for some values of `learn`" in finding.fix.description
 
@@ -174,16 +190,11 @@ RECORD = "class Sample:\n    def __init__(self, rows):\n        self.rows = rows
 NAMED_TUPLE = "import typing\nclass Sample(typing.NamedTuple):\n    rows: tf.Tensor\n"
 
 
-def test_a_step_that_gets_a_new_object_on_every_pass_is_refused(verdict):
+def test_a_graph_is_never_given_a_new_object_on_every_iteration(tmp_path):
     program = ANY_MODEL.replace("net(batch)", "net(batch.rows)").format(test="", body="step(model, Sample(batch))")
-    assert verdict("TFP008", PLAIN + NAMED_TUPLE + program) in ("safe", "unsafe")
-    assert "a new object for `batch`" in verdict("TFP008", PLAIN + RECORD + program)
-
-
-def test_a_step_in_the_loop_that_reads_from_a_changing_object_is_refused(verdict):
-    program = PLAIN + IN_THE_LOOP.format(helper="pass", line="pass")
-    assert verdict("TFP008", program.replace("model(batch))", "model(batch)) / batch.shape[0]")) in ("safe", "unsafe")
-    assert "`batch.rows`" in verdict("TFP008", program.replace("model(batch)", "model(batch.rows)"))
+    for record, expected in ((NAMED_TUPLE, "@tf.function"), (RECORD, "train_step(net, batch.rows)")):
+        report = tflint_perf.check_source(PLAIN + record + program, tmp_path / "main.py", Options(min_impact="low"))
+        assert any(expected in edit.text for edit in report.findings[0].fix.edits)
 
 
 def loop(body, header="for epoch in range(9):"):
@@ -247,7 +258,7 @@ SHAPES = {
             "    optimizer.apply_gradients(zip(tape.gradient(loss, net.weights), net.weights))\n"
             "for fold in range(5):\n    net, adam = keras.Sequential(), keras.optimizers.Adam()\n"
             "    for batch, _ in rows:\n        step(net, adam, batch)\n",
-            "more than one optimizer",
+            "unsafe",
         ),
     ],
     "TFP009": [
@@ -277,7 +288,7 @@ SHAPES = {
         ),
         (
             PLAIN + "def loss(a, b):\n    return a.numpy() - b\nmodel.compile(adam, loss, run_eagerly=True)\n",
-            "`.numpy()`",
+            "only eagerly",
         ),
     ],
     "TFP014": [

@@ -1,8 +1,10 @@
-"""Runs scripts one after another in a Python that has TensorFlow, and writes the numbers that each leaves behind.
+"""Runs scripts one after another in a Python that has TensorFlow, and writes what each leaves behind and prints.
 
 Usage: train_pairs.py OUTPUT SCRIPT...
 """
 
+import contextlib
+import io
 import json
 import runpy
 import sys
@@ -30,7 +32,9 @@ def main(output, *scripts):
         tf.keras.utils.set_random_seed(7)
         sys.argv = [script]
         try:
-            outcomes[script] = {"numbers": numbers(runpy.run_path(script, run_name="__main__"))}
+            with contextlib.redirect_stdout(io.StringIO()) as printed:
+                variables = runpy.run_path(script, run_name="__main__")
+            outcomes[script] = {"numbers": numbers(variables), "printed": printed.getvalue()}
         except Exception as error:
             outcomes[script] = {"error": f"{type(error).__name__}: {error}"}
     with open(output, "w", encoding="utf-8") as file:

@@ -16,9 +16,9 @@ _BINDERS = {*_ASSIGNING, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.MatchAs,
 """`isinstance` is slow on LibCST's classes, so walks look a node's type up here first."""
 
 
-def unused_name(tree: SourceTree, wanted: str, taken: Container[str] = ()) -> str:
-    """`wanted`, numbered if the file already has that word, or it is `taken`."""
-    candidates = itertools.chain([wanted], (f"{wanted}_{number}" for number in itertools.count(2)))
+def unused_name(tree: SourceTree, *wanted: str, taken: Container[str] = ()) -> str:
+    """The first of `wanted` that is neither a word of the file nor `taken`. As a last resort, one is numbered."""
+    candidates = itertools.chain(wanted, (f"{wanted[0]}_{number}" for number in itertools.count(2)))
     return next(name for name in candidates if name not in taken and not re.search(rf"(?<!\w){name}(?!\w)", tree.code))
 
 

@@ -1,0 +1,384 @@
+"""Parts a step into what a graph can run, and the Python that goes before or after it."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import itertools
+import keyword
+from collections.abc import Iterable, Iterator, Sequence
+
+from tflint_perf.rewriting.assessment import Assessment
+from tflint_perf.rewriting.effects import Code, facts, library, risks, syntax
+from tflint_perf.rewriting.effects.facts import TENSORS, Facts, Frame, Sort
+from tflint_perf.rewriting.effects.library import Role
+from tflint_perf.rewriting.effects.risks import Risk, Weight
+from tflint_perf.rewriting.effects.syntax import Variable
+
+_MAX_ROUNDS = 12
+_DATA = (*facts.SCALARS, *TENSORS, *facts.CONTAINERS, Sort.ARRAY, Sort.UNKNOWN, Sort.METHOD)
+_CONDITIONAL = (ast.If, ast.IfExp, ast.BoolOp, ast.For, ast.While, ast.Try, ast.Lambda, ast.FunctionDef)
+
+
+class Partition:
+    """A unit is a statement of the region or of a tape's block in it, or the header of such a block."""
+
+    def __init__(
+        self, code: Code, region: Sequence[ast.stmt], loop: ast.AST | None, chains: list[list[ast.AST]]
+    ) -> None:
+        """The traced function is to be a closure above `loop`, or else stand beside the function of `region`."""
+        self._code, self._loop, self._chains = code, loop, chains
+        self._body = syntax.body_of(region[0])
+        self.kept = list(self._units(region))
+        self._order = {unit: place for place, unit in enumerate(self.kept)}
+        self.before: list[ast.AST] = []
+        self.after: list[ast.AST] = []
+        self.hoisted: list[ast.AST] = []
+        """Expressions that the caller evaluates."""
+        self._passed: set[Variable] = set()
+        self._late: list[Risk] = []
+        for _ in range(_MAX_ROUNDS):
+            self._assess()
+            if not any([self._resolve(unit) for unit in list(self.kept) if unit in self.kept]):  # noqa: C419
+                break
+        else:
+            self._assess()
+        self.before.sort(key=self._order.__getitem__)
+        self.after.sort(key=self._order.__getitem__)
+        self.outputs = self._outputs()
+        self.assessment.take_inputs({label: self._facts_of(nodes) for label, nodes in self.inputs.items()})
+        self.assessment.risks += self._late
+
+    def _units(self, statements: Iterable[ast.stmt]) -> Iterator[ast.AST]:
+        for statement in statements:
+            managers = [item.context_expr for item in statement.items] if isinstance(statement, ast.With) else []
+            if any(library.role_of(fact.name) is Role.TAPE for each in managers for fact in self._code.of(each)):
+                assert isinstance(statement, ast.With)
+                yield from (*statement.items, *self._units(statement.body))
+            else:
+                yield statement
+
+    def _assess(self) -> None:
+        self.inputs: dict[str, list[ast.AST]] = {}
+        """The parameters of the traced function, each with the expressions that it stands for."""
+        self._pass_fields()
+        self.hoisted = [node for node in self.hoisted if syntax.is_within(node, self.kept)]
+        self.hoisted = [n for n in dict.fromkeys(self.hoisted) if not syntax.is_within(syntax.parent(n), self.hoisted)]
+        for name in sorted(filter(self._is_input, self._loads()), key=_where_bound):
+            self.inputs.setdefault(name.id, []).append(name)
+        labels: dict[object, str] = {}
+        for node in sorted(self.hoisted, key=syntax.start):
+            key = ast.dump(node) if _is_repeatable(node) else node
+            labels[key] = labels.get(key) or self._label(node)
+            self.inputs.setdefault(labels[key], []).append(node)
+        self._frame = Frame(self._body, inputs={node: label for label, nodes in self.inputs.items() for node in nodes})
+        home = syntax.body_of(self._body)
+        lifetime = self._loop or (home if isinstance(home, syntax.Function) else None)
+        self.assessment = Assessment(self._code, self.kept, self._frame, lifetime, self._chains)
+
+    def _loads(self) -> list[ast.Name]:
+        return [name for name in syntax.loads(*self.kept) if not syntax.is_within(name, self.hoisted)]
+
+    def _outer_bindings(self, name: ast.Name) -> list[ast.AST]:
+        is_own = syntax.variable_of(name).scope is self._body and name is not None
+        return [each for each in syntax.reaching(name) if not syntax.is_within(each, self.kept)] if is_own else []
+
+    def _is_input(self, name: ast.Name) -> bool:
+        variable = syntax.variable_of(name)
+        if not (outer := self._outer_bindings(name)):
+            return False
+        if self._loop is None:
+            return not syntax.is_self(name)
+        is_rebound = variable in syntax.stores(*self.kept) or variable in self._passed
+        return is_rebound or any(syntax.is_within(each, [self._loop]) for each in outer)
+
+    def _pass_fields(self) -> None:
+        """A graph would be traced anew for each plain object, so it is given the fields that it reads."""
+        for name in filter(self._is_input, self._loads()):
+            field, found = syntax.parent(name), self._code.of(name)
+            if not isinstance(field, ast.Attribute) or syntax.call_of(field) or not isinstance(field.ctx, ast.Load):
+                continue
+            is_plain = all(fact.sort is Sort.INSTANCE and not fact.name for fact in found)
+            is_new = facts.must_be(found, Sort.UNKNOWN) and all(isinstance(b, ast.Name) for b in syntax.reaching(name))
+            is_field = field.attr not in library.TENSOR_ATTRIBUTES | library.WEIGHT_LISTS | {"losses", "optimizer"}
+            if (is_plain or is_new) and is_field and self._is_data(field) and self._is_independent(field):
+                self.hoisted.append(field)
+
+    def _is_data(self, node: ast.AST) -> bool:
+        is_object = (
+            isinstance(above := syntax.parent(node), ast.Attribute) and above.attr not in library.TENSOR_ATTRIBUTES
+        )
+        found = self._code.of(node)
+        is_known = not facts.may_be(found, Sort.UNKNOWN, Sort.METHOD)
+        return facts.must_be(found, *_DATA) and not syntax.call_of(node) and (is_known or not is_object)
+
+    def _facts_of(self, nodes: list[ast.AST]) -> Facts:
+        sources = (b for node in nodes for b in (self._outer_bindings(node) if isinstance(node, ast.Name) else [node]))
+        return facts.union(map(self._code.of, sources))
+
+    def _resolve(self, unit: ast.AST) -> bool:
+        """Takes out of the graph what `unit` needs Python for, if it can. Whether anything moved."""
+        found = [risk for risk in self.assessment.risks if risk.at and syntax.is_within(risk.at, [unit])]
+        needs = [risk for risk in found if risk.wants_python and not risks.is_unseen(risk)]
+        if not needs:
+            return self._is_bookkeeping(unit, found) and (self._sink(unit) or self._lift(unit, needs))
+        is_first = not any(self._uses_state(other) for other in self.kept[: self.kept.index(unit)])
+        if (is_first and not self._sources(unit) and self._lift(unit, needs)) or self._sink(unit):
+            return True
+        if not self._sources(unit) and self._lift(unit, needs):
+            return True
+        return any([self._hoist(risk) for risk in needs]) or self._lift(unit, needs)  # noqa: C419
+
+    def _is_bookkeeping(self, unit: ast.AST, found: list[Risk]) -> bool:
+        """A running total, a Python number for later code, or a call of unseen code that is told a result."""
+        if isinstance(unit, ast.AugAssign):
+            return isinstance(unit.target, ast.Name) and bool(self._outer_bindings(unit.target))
+        if isinstance(unit, ast.Assign):
+            is_read_later = any(self._read_outside(variable) for variable in syntax.stores(unit))
+            return is_read_later and facts.must_be(self._code.of(unit.value), *facts.SCALARS, Sort.SHAPE)
+        if not isinstance(unit, ast.Expr | ast.If | ast.With) or not any(map(risks.is_unseen, found)):
+            return False
+        later = syntax.loads(*self.kept[self.kept.index(unit) + 1 :])
+        lists = {
+            name.id for name in syntax.loads(unit) if facts.may_be(self._code.of(name), Sort.SEQUENCE, Sort.OBJECT)
+        }
+        return bool(self._sources(unit)) and lists.isdisjoint(name.id for name in later)
+
+    def _uses_state(self, node: ast.AST) -> bool:
+        return any(syntax.is_within(use, [node]) for use in self.assessment.survey.state_uses)
+
+    def _is_essential(self, unit: ast.AST) -> bool:
+        survey = self.assessment.survey
+        uses_a_tape = any(
+            library.role_of(f.name) is Role.TAPE for name in syntax.loads(unit) for f in self._code.of(name)
+        )
+        is_step = any(syntax.is_within(node, [unit]) for node in survey.tapes | survey.updates)
+        return is_step or uses_a_tape or isinstance(unit, ast.withitem | ast.Delete)
+
+    def _sources(self, node: ast.AST) -> list[ast.AST]:
+        """The earlier kept units that give a value to, fill or watch a variable that `node` reads."""
+        unit = next(each for each in self.kept if syntax.is_within(node, [each]))
+        read = set(map(syntax.variable_of, syntax.loads(node)))
+        return [other for other in self.kept[: self.kept.index(unit)] if read & _touched(other)]
+
+    def _sink(self, unit: ast.AST) -> bool:
+        """Moves it, and what depends on it, to after the call."""
+        moved: list[ast.AST] = []
+        for other in self.kept[self.kept.index(unit) :]:
+            if other is unit or any(source in moved for source in self._sources(other)):
+                moved.append(other)
+            elif _touched(other) & {syntax.variable_of(n) for n in syntax.loads(*moved)} | (
+                _touched(other) & syntax.stores(*moved)
+            ):
+                return False
+        later = self.kept[self.kept.index(unit) + 1 :]
+        if any(map(self._is_essential, moved)) or self._clash(moved, [u for u in later if u not in moved]):
+            return False
+        if any(map(self._uses_state, moved)) and any(self._updates(other) for other in later):
+            known = (r for r in self.assessment.risks if r.at and syntax.is_within(r.at, moved) and risks.is_unseen(r))
+            if not any(known) or any(self._reads_weights(each) for each in moved):
+                self._late.append(
+                    Risk("updates the weights before the code that stood between", Weight.MAY_CHANGE, unit)
+                )
+        self._move(moved, self.after)
+        return True
+
+    def _reads_weights(self, unit: ast.AST) -> bool:
+        found = (
+            fact for node in syntax.walk(unit) if isinstance(node, syntax.Reference) for fact in self._code.of(node)
+        )
+        return any(
+            fact.sort is Sort.VARIABLE or library.role_of(fact.name) in (Role.MODEL, Role.LAYER) for fact in found
+        )
+
+    def _updates(self, unit: ast.AST) -> bool:
+        return any(syntax.is_within(node, [unit]) for node in self.assessment.survey.updates)
+
+    def _lift(self, unit: ast.AST, needs: list[Risk]) -> bool:
+        """Moves it, and what it depends on, to before the call, provided that no gradient is lost."""
+        moved = [unit]
+        for other in moved:
+            moved += [source for source in self._sources(other) if source not in moved]
+        earlier = [other for other in self.kept[: self.kept.index(unit)] if other not in moved]
+        earlier += [other for other in self.after if self._order[other] < self._order[unit]]
+        remaining = set(map(syntax.variable_of, syntax.loads(*(other for other in self.kept if other not in moved))))
+        if any(map(self._is_essential, moved)) or self._clash(moved, earlier) or self._clash(earlier, moved):
+            return False
+        for each in moved:
+            passed = [other for other in earlier if self._order[other] < self._order[each]]
+            if _touched(each) & {*map(syntax.variable_of, syntax.loads(*passed)), *syntax.stores(*passed)}:
+                return False
+            if any(
+                read & _touched(other) for other in passed for read in [{*map(syntax.variable_of, syntax.loads(each))}]
+            ):
+                return False
+        if any(map(self._uses_state, moved)):
+            carriers = [
+                each for each in moved if _touched(each) & remaining and (self._uses_state(each) or self._sources(each))
+            ]
+            gives_numpy = any(risk.text == risks.NEEDS_A_VALUE.text for risk in needs) and isinstance(unit, ast.Assign)
+            is_cut = gives_numpy and not facts.may_be(facts.leaves(self._code.of(unit.value)), *TENSORS)  # type: ignore[attr-defined]
+            if any(map(self._updates, earlier)) or carriers not in ([], [unit] if is_cut else []):
+                return False
+        self._move(moved, self.before)
+        return True
+
+    def _clash(self, writers: Iterable[ast.AST], readers: Sequence[ast.AST]) -> bool:
+        """Whether some units change an attribute or a container that others name."""
+        changes = (r for r in self.assessment.risks if r.text == risks.CHANGES_STATE.text and r.at and r.node)
+        nodes = [risk.node for risk in changes if risk.at and risk.node and syntax.is_within(risk.at, writers)]
+        nodes += [
+            n
+            for unit in writers
+            if unit in self.after
+            for n in syntax.walk(unit)
+            if isinstance(getattr(n, "ctx", None), ast.Store)
+        ]
+        changed = {_last_word(node) for node in nodes}
+        return any(_last_word(node) in changed for node in syntax.walk(*readers) if isinstance(node, syntax.Reference))
+
+    def _move(self, units: list[ast.AST], destination: list[ast.AST]) -> None:
+        destination += units
+        self.kept = [unit for unit in self.kept if unit not in units]
+
+    def _is_independent(self, node: ast.AST) -> bool:
+        """Whether it gives the same value before the call."""
+        unit = next(each for each in self.kept if syntax.is_within(node, [each]))
+        inner = syntax.stores(unit)
+        for variable in map(syntax.variable_of, syntax.loads(node)):
+            is_outside = syntax.is_within(variable.scope, [node]) or not syntax.is_within(variable.scope, [unit])
+            if not is_outside or (variable in inner and hasattr(unit, "body")):
+                return False
+        return not self._sources(node)
+
+    def _hoist(self, risk: Risk) -> bool:
+        node = risk.at
+        if not isinstance(node, ast.expr) or isinstance(getattr(node, "ctx", None), ast.Store) or node in self.hoisted:
+            return False
+        if isinstance(node, ast.Name):
+            is_new = self._is_data(node) and syntax.variable_of(node) not in self._passed
+            self._passed.add(syntax.variable_of(node))
+            return is_new
+        unit = next(each for each in self.kept if syntax.is_within(node, [each]))
+        guards = [above for above in syntax.enclosing(node) if syntax.is_within(above, [unit])]
+        is_guarded = any(
+            isinstance(above, (*_CONDITIONAL, *syntax.Comprehension.__args__))
+            and not (isinstance(above, ast.If | ast.IfExp) and syntax.is_within(node, [above.test]))
+            for above in guards
+        )
+        earlier = [
+            other for other in self._order if self._order[other] < self._order[unit] and other not in self.before
+        ]
+        later = [other for other in self.before if self._order[other] > self._order[unit]]
+        if (is_guarded and syntax.dotted(node) is None) or self._uses_state(node) or not self._is_data(node):
+            return False
+        if (
+            not self._is_independent(node)
+            or self._clash([*earlier, *later], [node])
+            or isinstance(syntax.parent(node), ast.Expr)
+        ):
+            return False
+        self.hoisted.append(node)
+        return True
+
+    def _label(self, node: ast.AST) -> str:
+        used = {name.id for name in self._loads()} | {variable.name for variable in syntax.stores(*self.kept)}
+        taken = {*used, *self.inputs, *dir(builtins), *keyword.kwlist}
+        stem, detail = _words_for(node)
+        fallbacks = (f"{stem}_value{number}" for number in itertools.count(2))
+        wanted = itertools.chain([stem, f"{stem}_{detail}", f"{stem}_value", f"{stem}_input"], fallbacks)
+        return next(name for name in wanted if name not in taken and name.isidentifier())
+
+    def _read_outside(self, variable: Variable) -> list[ast.AST]:
+        """The bindings in the graph whose value other code, or the next call, may see."""
+        file = syntax.file_of(self._body)
+        targets = [
+            each for each in syntax.bindings_of(variable) if isinstance(syntax.parent(each), ast.AugAssign | ast.Delete)
+        ]
+        names = (n for n in (*file.references.get(variable.name, ()), *targets) if isinstance(n, ast.Name))
+        passed = self.inputs.get(variable.name, [])
+        reads = [
+            n
+            for n in names
+            if syntax.variable_of(n) == variable and (n in passed or not syntax.is_within(n, self.kept))
+        ]
+        return [each for read in reads for each in syntax.reaching(read) if syntax.is_within(each, self.kept)]
+
+    def _outputs(self) -> list[str]:
+        stored = sorted(syntax.stores(*self.kept), key=lambda variable: variable.name)
+        found = {variable: bindings for variable in stored if (bindings := self._read_outside(variable))}
+        for variable, bindings in found.items():
+            values = facts.union(self._code.inference.of(each, self._frame) for each in bindings)
+            self.assessment.take_results([(bindings[0], values)])
+            if variable.name not in self.inputs and not syntax.always_binds(self.kept, variable):
+                text = f"sets `{variable.name}` for later code only at times"
+                self.assessment.risks.append(Risk(text, Weight.BREAKS, bindings[0], "give it a value on every path"))
+        return [variable.name for variable in sorted(found, key=lambda each: min(map(syntax.start, found[each])))]
+
+
+def _touched(unit: ast.AST) -> set[Variable]:
+    """The variables that a unit binds, changes in place, or has a tape watch."""
+    found = syntax.stores(unit)
+    for name in syntax.loads(unit):
+        above = syntax.parent(name)
+        is_changed = isinstance(above, ast.Attribute) and above.attr in library.MUTATING_METHODS
+        is_stored = isinstance(above, ast.Subscript) and above.value is name and not isinstance(above.ctx, ast.Load)
+        calls = (each for each in syntax.enclosing(name) if isinstance(each, ast.Call))
+        is_watched = any(
+            getattr(call.func, "attr", "") == "watch" and syntax.is_within(name, call.args) for call in calls
+        )
+        if is_changed or is_stored or is_watched:
+            found.add(syntax.variable_of(name))
+    return found
+
+
+def _where_bound(name: ast.Name) -> tuple[int, int]:
+    return min(map(syntax.start, syntax.reaching(name)))
+
+
+def _is_repeatable(node: ast.AST) -> bool:
+    calls = (part for part in syntax.walk(node) if isinstance(part, ast.Call))
+    return all(syntax.dotted(call.func) in ("int", "float", "len", "bool") for call in calls)
+
+
+def _last_word(node: ast.AST) -> str:
+    """The name of the variable, attribute or container that an expression reads or changes."""
+    while isinstance(node, ast.Subscript | ast.Call | ast.AugAssign):
+        node = (
+            node.target
+            if isinstance(node, ast.AugAssign)
+            else node.value
+            if isinstance(node, ast.Subscript)
+            else getattr(node.func, "value", node.func)
+        )
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+
+
+def _words_for(node: ast.AST) -> tuple[str, str]:
+    """What to call the value of an expression, and a word to add if that is taken."""
+    match node:
+        case ast.Subscript(slice=ast.Constant(value=str(key))) if key.isidentifier():
+            return key, "value"
+        case ast.Subscript(value=value, slice=index):
+            return _words_for(value)[0], index.id if isinstance(index, ast.Name) else "batch"
+        case ast.Call(func=func) if "random" in (path := syntax.dotted(func) or "").split("."):
+            return "noise" if library.last(path) in ("normal", "randn") else "draw", library.last(path)
+        case ast.Call(func=ast.Attribute(value=value, attr=method)) if method in (
+            *library.ARRAY_METHODS,
+            "numpy",
+        ) and syntax.dotted(value) not in ("np", "numpy"):
+            return _words_for(value)[0], "value"
+        case ast.Call(func=func, args=[first, *_]) if (
+            syntax.loads(first)
+            and (syntax.dotted(func) or "").partition(".")[0] != "self"
+            and (isinstance(func, ast.Attribute) or syntax.dotted(func) in dir(builtins))
+        ):
+            return _words_for(first)[0], _words_for(func)[0]
+        case ast.Call(func=func):
+            return _words_for(func)[0].rpartition("_")[2], "value"
+        case ast.Compare() | ast.UnaryOp(op=ast.Not()):
+            return "condition", "holds"
+        case ast.Attribute(attr=word) | ast.Name(id=word):
+            return word.strip("_") or "value", "value"
+    inner = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr) and syntax.loads(part))
+    return next(map(_words_for, inner), ("value", "input"))
