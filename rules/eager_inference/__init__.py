@@ -51,11 +51,12 @@ from tflint_perf.analysis.domain.values import Unknown, Value, provenance
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import Cost, PerCall
-from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, loop_steps
+from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, how_often, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
 _AUGMENTING = ("RandomRotation", "RandomZoom", "RandomTranslation", "RandomFlip", "RandomContrast", "RandomCrop")
 _MANY_OPS = ("Conv", "LSTM", "GRU", "RNN", "Attention", "Bidirectional")
+_FEW_LAYERS = 15
 _COST = PerCall(0.02)
 _COST_IF_SMALL = PerCall(0.001, at_most="low", why_no_more="a small dense model gains little from tracing")
 
@@ -76,7 +77,7 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
             if switches.selects_debugging(call.context.branches):
                 yield Switched(call.call)
                 continue
-            when = "for every request" if loops[-1].hook else "on every iteration of a loop"
+            when = how_often(loops[-1])
             message = (
                 f"This model runs eagerly {when}, dispatching each op from Python. Wrap it in `tf.function` once, "
                 "with `reduce_retracing=True` if the input's shape changes, and call that."
@@ -120,7 +121,7 @@ def _layer_names(call: EagerModelCall) -> list[str]:
 def _cost(call: EagerModelCall) -> Cost:
     is_unseen = any(layer.get(Trait.OPAQUE) or layer.api == "KerasLayer" for layer in _layers(call))
     has_many_ops = any(kind in name for name in _layer_names(call) for kind in _MANY_OPS)
-    return _COST if is_unseen or has_many_ops else _COST_IF_SMALL
+    return _COST if is_unseen or has_many_ops or len(set(_layers(call))) > _FEW_LAYERS else _COST_IF_SMALL
 
 
 _AUGMENTERS: list[Signal] = [*map(Api, _AUGMENTING)]

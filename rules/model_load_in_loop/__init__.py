@@ -63,7 +63,7 @@ from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import External, Value, provenance
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
-from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.diagnosis import Diagnosis, how_often, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
 
@@ -74,7 +74,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
         loops = [loop for loop in load.context.repeating_loops() if _reloads(program, load, loop)]
         if load.context.tracer or not many_iterations(loops) or caches.is_cached(load, loops[-1]):
             continue
-        when = "for every request" if loops[-1].hook else "on every iteration of a loop"
+        when = how_often(loops[-1])
         advice = "Build and load it" if load.name == "load_weights" else "Load it"
         message = (
             f"`{load.name}` reads the same model again {when}, and each copy is traced anew. "

@@ -50,7 +50,7 @@ from tflint_perf.analysis.domain.values import ListValue, Unknown, Value
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
-from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.diagnosis import Diagnosis, how_often, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
 _DEEPEST = 12
@@ -69,7 +69,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
         # An inner loop that trains the wrapper repays its trace.
         is_reused = isinstance(use, TrainOnBatch) and many_iterations(use.context.loops[len(made.context.loops) :])
         if many_iterations(loops) and not is_reused:
-            when = "for every request" if loops[-1].hook else "on every iteration of a loop"
+            when = how_often(loops[-1])
             message = (
                 f"This model is made from the same layers {when}, and `{use.method}` traces each new one again. "
                 "Make it once and keep it."

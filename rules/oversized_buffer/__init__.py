@@ -3,8 +3,8 @@
 ## What it does
 
 Reports `shuffle` or `prefetch` after a `map` that resizes images, or after `image_dataset_from_directory`, where the
-buffer's length times the images' size comes to a gigabyte or more. It also reports a shuffle of the whole data set,
-by its length, after a resize to 200 pixels square or more.
+buffer's length times the images' size comes to 2 GB or more. It also reports a shuffle of the whole data set,
+by its length, after a resize to 192 pixels square or more.
 
 It is quiet for paths, records and other small elements, for `AUTOTUNE`, and for cached data, which is in memory anyway.
 `confirm` also finds the sizes that only a run can show.
@@ -53,8 +53,8 @@ from tflint_perf.rule_api.rule import Rule
 
 _BYTES_PER_PIXEL = 12
 """Three channels of float32, which is what a resize gives."""
-_TOO_MANY_BYTES = 1e9
-_LARGE_IMAGE = 200 * 200 * _BYTES_PER_PIXEL
+_TOO_MANY_BYTES = 2e9
+_LARGE_IMAGE = 192 * 192 * _BYTES_PER_PIXEL
 _FROM_DIRECTORY = "image_dataset_from_directory"
 _PASSES_ELEMENTS_ON = {"map", "filter", "repeat", "shuffle", "prefetch", "take", "skip", "shard", "with_options"}
 
@@ -91,6 +91,9 @@ def _element_bytes(stages: list[Instance]) -> tuple[int, Instance] | None:
         if pixels := stage.get(Trait.PIXELS):
             size = images * (whole_number(pixels) or 0) * _BYTES_PER_PIXEL
             return (size, stage) if size else None
+        if parts := keras_objects.zipped(stage):
+            found = filter(None, (_element_bytes(list(keras_objects.pipeline(part))) for part in parts))
+            return next(((images * size, source) for size, source in found), None)
         if stage.api == _FROM_DIRECTORY:
             return (images * size, stage) if (size := _batch_bytes(stage)) else None
         if stage.api == "batch" and (batch_size := whole_number(stage.origin.first("batch_size"))):

@@ -2,8 +2,8 @@
 
 ## What it does
 
-Reports Keras's `predict` on one model, with new data on each iteration of a loop: per sample, frame, token or
-environment step. The old `predict_classes` and `predict_proba` call it, and count too.
+Reports Keras's `predict` on one model, with new data on each iteration of a loop: per sample, frame, token, web
+request or environment step. The old `predict_classes` and `predict_proba` call it, and count too.
 
 It is quiet for other libraries' `predict`, a loop over models or checkpoints, a dataset, an explicit `batch_size`
 unless the input is visibly a few rows, a whole validation set for each epoch or fold, an iteration that also loads
@@ -57,7 +57,7 @@ from tflint_perf.analysis.domain.values import MISSING, External, ListValue, Unk
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
-from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
+from tflint_perf.rule_api.diagnosis import Diagnosis, how_often, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
 _METHODS = ("predict", "predict_classes", "predict_proba")
@@ -75,9 +75,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
         if program.in_graph_mode(predict.site) or any(map(_is_seldom_true, loops[-1].tests_before(predict.context))):
             continue
         advice = "Use `predict_on_batch` or, if no input depends on the last result, gather them and predict once."
+        if loops[-1].hook:
+            advice = "Use `predict_on_batch`."
         if any(strategies.distributes(scope.strategy) for scope in predict.scopes):
             advice = "Gather the inputs and predict once."
-        message = f"`{predict.method}` has a fixed set-up cost, and is called on every iteration of a loop. {advice}"
+        message = f"`{predict.method}` has a fixed set-up cost, and is called {how_often(loops[-1])}. {advice}"
         yield Diagnosis(predict.call, message, loop_steps(loops[-1], predict.context), [predict])
 
 

@@ -17,6 +17,9 @@ _FREQUENT_KINDS = frozenset(
 _ONLY_WHERE: dict[type[events.Event], Callable[[Context], object]] = {
     events.ClockRead: lambda context: context.tracer,
     events.HostOp: lambda context: context.tracer or context.replica,
+    events.ImageSized: lambda context: context.tracer is Tracer.DATASET,
+    events.OutputRead: lambda context: not context.tracer,
+    events.RowLoop: lambda context: context.tracer,
     events.TracedLoop: lambda context: context.tracer is Tracer.FUNCTION,
 }
 """Code that sets up such a context itself has the signal of doing so."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import Context
-from tflint_perf.analysis.domain.objects import WEIGHTED_KINDS, DictValue, Instance, Kind, instances
+from tflint_perf.analysis.domain.objects import WEIGHTED_KINDS, DictValue, Instance, Kind, instances, leaves
 from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import PathCondition, Value, provenance
 
@@ -58,3 +58,8 @@ def pipeline(dataset: Value | None) -> Iterator[Instance]:
         if stage.api != "either":
             yield stage
         dataset = stage.get(Trait.INPUT)
+
+
+def zipped(stage: Instance) -> list[Value]:
+    """The datasets that a `zip` stage reads."""
+    return [part for given in stage.origin.values for part in leaves(given)] if stage.api == "zip" else []

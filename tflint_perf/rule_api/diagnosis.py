@@ -10,6 +10,7 @@ from tflint_perf.analysis import strategies
 from tflint_perf.analysis.domain.context import Call, Context, Loop, Scope, Site
 from tflint_perf.analysis.domain.events import Event
 from tflint_perf.analysis.domain.objects import Instance
+from tflint_perf.analysis.steps import BATCH_HOOKS
 from tflint_perf.rule_api.costs import Cost
 
 Step = tuple[Site, str]
@@ -60,6 +61,13 @@ def loop_steps(loop: Loop, context: Context, note: str = "called on every iterat
         (loop.site, f"`{loop.hook}` is called again and again" if loop.hook else note),
         *call_steps(context, loop.context),
     ]
+
+
+def how_often(loop: Loop) -> str:
+    """For a message. A library's own loop is not one that the user can see."""
+    if loop.hook is None:
+        return "on every iteration of a loop"
+    return "for every batch" if loop.hook in (*BATCH_HOOKS, "__getitem__") else "for every request"
 
 
 def scope_steps(scope: Scope, note: str = "the strategy's scope opens here") -> list[Step]:

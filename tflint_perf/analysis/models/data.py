@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from tflint_perf.analysis import library_names
+from tflint_perf.analysis import keras_objects, library_names
 from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
 from tflint_perf.analysis.domain.events import Buffered, Created, DatasetMapped, ImageSized, IteratorAdvanced
 from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
@@ -22,6 +22,7 @@ _STAGES = (
     "concatenate apply with_options snapshot bucket_by_sequence_length ignore_errors unique take_while "
     "rebatch scan group_by_window rejection_resample sparse_batch"
 )
+_SHORT_BUFFER = 16
 _KEEPS_SIZE = frozenset({"map", "cache", "prefetch", "shuffle", "enumerate", "with_options", "distribute", "batch"})
 
 registry.words(".get_next", IteratorAdvanced)
@@ -86,6 +87,11 @@ def _stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
     if name == "batch" and DatasetMapped in m.pruner.focus.signals:
         m.emit(Created(call, made))
     elif name in ("shuffle", "prefetch"):
+        length = call.first("buffer_size")
+        if ImageSized in m.pruner.focus.signals and (
+            length.op is Op.LEN or (whole_number(length) or 0) > _SHORT_BUFFER
+        ):
+            _size_elements(m, dataset)
         m.emit(Buffered(call, made))
     return made
 
@@ -94,21 +100,37 @@ def _stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
 def _mapping_stage(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
     made = stage(m, name, dataset, call)
     function = call.first("map_func", "predicate")
-    if m.pruner.focus.signals.isdisjoint((DatasetMapped, ImageSized)):
-        # Preprocessing is long, and only the rules about `map` and buffers ask what it does.
+    if DatasetMapped not in m.pruner.focus.signals:
+        # Preprocessing is long, and only the rules about `map` ask what it does.
         m.trace.called.update(f.identity for f in underlying(function) if isinstance(f, Function))
         return made
-    operations, events = len(m.trace.operations), len(m.trace.events)
-    with m.within(m.context._replace(tracer=Tracer.DATASET, traced_by=call, loops=(), replica=None, managers=())):
-        result = calls.call_with(m, function, call, [Unknown(value_kind=ValueKind.TENSOR)], open=True)
-    sizes = [event.pixels for event in m.trace.events[events:] if isinstance(event, ImageSized)]
-    if instances(either(result.layers), Kind.MODEL):
-        sizes.append(None)
-    if sizes:
-        m.set(made, Trait.PIXELS, Const(sizes[-1]))
+    operations = len(m.trace.operations)
+    _trace(m, function, call)
     m.emit(DatasetMapped(call, made, frozenset(m.trace.operations[operations:])))
     del m.trace.operations[operations:]
     return made
+
+
+def _trace(m: Machine, function: Value, call: Call) -> Value:
+    with m.within(m.context._replace(tracer=Tracer.DATASET, traced_by=call, loops=(), replica=None, managers=())):
+        return calls.call_with(m, function, call, [Unknown(value_kind=ValueKind.TENSOR)], open=True)
+
+
+def _size_elements(m: Machine, dataset: Value) -> None:
+    """Follow the `map` stages before a long buffer, last first, up to one that sets the size of its images."""
+    for made in keras_objects.pipeline(dataset):
+        if made.api == "cache" or made.get(Trait.PIXELS):
+            return
+        for part in keras_objects.zipped(made):
+            _size_elements(m, part)
+        if made.api == "map":
+            events = len(m.trace.events)
+            result = _trace(m, made.origin.first("map_func"), made.origin)
+            sizes = [event.pixels for event in m.trace.events[events:] if isinstance(event, ImageSized)]
+            sizes += [None for _ in instances(either(result.layers), Kind.MODEL)]
+            if sizes:
+                m.set(made, Trait.PIXELS, Const(sizes[-1]))
+                return
 
 
 @registry.function(
