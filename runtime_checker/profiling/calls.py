@@ -29,6 +29,7 @@ class Calls:
 
     def install(self, tf: Any) -> None:
         self.tf, self._retracing = tf, Retracing(tf)
+        private.uses_xla(tf.function(lambda: None))  # If this has moved, fail here and not in the program's call.
         patching.replace(type(tf.function(lambda: None)), "__call__", self._function)
         patching.replace(tf.compat.v1.Session, "run", self._session)
         patching.replace(tf.GradientTape, "gradient", functools.partial(self.training, "gradient"))
@@ -77,26 +78,30 @@ class Calls:
         return self.timed("strategy", "", call.proceed, eager=True)
 
     def _function(self, call: patching.Call) -> Any:
-        function = call.receiver
+        if self.recorder.busy is not None:
+            return self._run_function(call)
+        name, eager = getattr(call.receiver, "__name__", ""), self.tf.config.functions_run_eagerly()
+        return self.timed("function", name, functools.partial(self._run_function, call), eager=eager)
 
-        def run() -> Any:
-            if self.recorder.busy is None or not self.tf.executing_eagerly():
-                return call.proceed()
-            traces = function.experimental_get_tracing_count()
-            result = call.proceed()
+    def _run_function(self, call: patching.Call) -> Any:
+        function = call.args[0]
+        traces = function.experimental_get_tracing_count()
+        result = call.proceed()
+        if private.uses_xla(function) or function.experimental_get_tracing_count() > traces:
             self._note_tracing(call, traces)
-            return result
-
-        name = getattr(function, "__name__", "")
-        return self.timed("function", name, run, eager=self.tf.config.functions_run_eagerly())
+        return result
 
     @never_fails
     def _note_tracing(self, call: patching.Call, traces_before: int) -> None:
+        if self.recorder.busy is None or not self.tf.executing_eagerly():
+            return
         if cause := self._retracing.cause(call.receiver, call.args[1:], call.kwargs, traces_before):
             self.recorder.note_retrace(*cause)
 
     def _concrete_function(self, call: patching.Call) -> Any:
         """Also how a SavedModel's signatures run, and how a function that was traced before we came shows its graph."""
+        if self.recorder.busy is not None and self.recorder.busy.trains is not None:
+            return call.proceed()
 
         def run() -> Any:
             site = self.recorder.busy

@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import patching, private
-from ..protocol.recording import Part
 from .calls import Calls
 from .ledger import Loop
 from .recorder import Site, never_fails
 
-_BATCH_HOOKS = [f"on_{mode}_batch_{edge}" for mode in ("train", "test", "predict") for edge in ("begin", "end")]
+_BATCH_BEGINNINGS = ("on_train_batch_begin", "on_test_batch_begin", "on_predict_batch_begin")
+_BATCH_ENDS = ("on_train_batch_end", "on_test_batch_end", "on_predict_batch_end")
+_BATCH_HOOKS = (*_BATCH_BEGINNINGS, *_BATCH_ENDS)
 _OTHER_HOOKS = [f"on_{what}_{edge}" for what in ("train", "test", "predict", "epoch") for edge in ("begin", "end")]
 
 
@@ -81,13 +82,18 @@ class KerasLoops:
         if not isinstance(call.receiver, model_class):
             return call.proceed()
         site = self.recorder.busy
-        if site is not None and not site.visits:
+        if site is None:
+            return self._calls.timed("layer", "", functools.partial(self._note_and_run, call), eager=True)
+        return call.proceed() if site.visits else self._note_and_run(call)
+
+    def _note_and_run(self, call: patching.Call) -> Any:
+        if self.recorder.busy is not None and not self.recorder.busy.visits:
             self._calls.note_layers(call.receiver)
-        return self._calls.timed("layer", "", call.proceed, eager=True)
+        return call.proceed()
 
     def _one_batch(self, api: str, call: patching.Call) -> Any:
-        eager = self._is_eager(call.receiver)
-        return self._calls.timed(api, "", call.proceed, eager=eager, trains=api == "train_on_batch")
+        eager, run = self._is_eager(call.receiver), functools.partial(self._note_and_run, call)
+        return self._calls.timed(api, "", run, eager=eager, trains=api == "train_on_batch")
 
     def _is_eager(self, model: Any) -> bool:
         with contextlib.suppress(Exception):  # Keras will say what is wrong with the model.
@@ -170,54 +176,71 @@ class KerasLoops:
 
     def _hook(self, name: str, call: patching.Call) -> Any:
         running = self._innermost()
-        if running is None or not self._before_hook(running, name, call):
+        if running is None:
             return call.proceed()
+        ends_batch, begins_batch = name in _BATCH_ENDS, name in _BATCH_BEGINNINGS
+        if ends_batch and running.batches is None:
+            return call.proceed()
+        if ends_batch:
+            self._end_batch(running, call)
+        elif not begins_batch or running.batches is None:
+            self._before_hook(running, name, call)
         running.in_hook = True
         try:
             return call.proceed()
         finally:
             running.in_hook = False
-            self._after_hook(running, name)
+            if begins_batch:
+                self._begin_batch(running)
+            elif ends_batch:
+                self._after_batch(running)
+            else:
+                self._after_hook(running, name)
 
     @never_fails
-    def _before_hook(self, running: Running, name: str, call: patching.Call) -> bool:
+    def _begin_batch(self, running: Running) -> None:
+        self.recorder.close(warming=running.warming)
+        self.recorder.begin_call(running.site)
+
+    @never_fails
+    def _end_batch(self, running: Running, call: patching.Call) -> None:
+        assert running.batches is not None
+        running.batch = max(int(call["batch"]) + 1 - running.batches.iterations, 1)
+        self.recorder.end_call(running.site, running.batch, then="callbacks")
+
+    @never_fails
+    def _after_batch(self, running: Running) -> None:
+        assert running.batches is not None
+        self.recorder.switch(running.site, "loop", warming=running.site.visits == 1)
+        self.recorder.end_iteration(running.batches, running.batch)
+        self.after_iteration(running, running.batches)
+
+    @never_fails
+    def _before_hook(self, running: Running, name: str, call: patching.Call) -> None:
+        """For all but the hooks that come with every batch, which have quicker paths."""
         recorder, site = self.recorder, running.site
         if running.callbacks is None:
             running.callbacks = call.receiver
             self._name_hooks(call.receiver)
-        if name.endswith("_batch_end"):
-            if running.batches is None:
-                return False
-            running.batch = max(int(call["batch"]) + 1 - running.batches.iterations, 1)
-            recorder.end_call(site, running.batch)
-            recorder.switch(site, "callbacks")
-            return True
         recorder.switch(site, "callbacks", warming=running.warming)
         place = site.stack[0] if site.stack else None
         params = getattr(call.receiver, "params", None) or {}
-        if not name.endswith("_batch_begin"):
+        if name not in _BATCH_BEGINNINGS:
             self._end_batches(running)
-        elif running.batches is None:
+        else:
             steps = params.get("steps") or (params.get("samples") and -(-params["samples"] // params["batch_size"]))
             running.batches = recorder.begin_loop((site.index, "batch"), place, "batch", _known(steps))
         if name == "on_epoch_begin" and running.epochs is None and site.api == "fit":
             epochs = _known((params.get("epochs") or 0) - running.first_epoch)
             running.epochs = recorder.begin_loop((site.index, "epoch"), place, "epoch", epochs)
         running.has_ended = name in ("on_train_end", "on_predict_end") or (name == "on_test_end" and site.api != "fit")
-        return True
 
     @never_fails
     def _after_hook(self, running: Running, name: str) -> None:
-        recorder, site = self.recorder, running.site
-        ends_batch = name.endswith("_batch_end")
-        following: Part = "loop" if ends_batch else "epoch" if "epoch" in name else "setup"
-        recorder.switch(site, following, warming=running.warming or (ends_batch and site.visits == 1))
-        loop = running.batches if ends_batch else running.epochs if name == "on_epoch_end" else None
-        if name.endswith("_batch_begin"):
-            recorder.begin_call(site)
-        elif loop is not None:
-            recorder.end_iteration(loop, running.batch if ends_batch else 1)
-            self.after_iteration(running, loop)
+        self.recorder.switch(running.site, "epoch" if "epoch" in name else "setup", warming=running.warming)
+        if name == "on_epoch_end" and running.epochs is not None:
+            self.recorder.end_iteration(running.epochs)
+            self.after_iteration(running, running.epochs)
 
     def _name_hooks(self, callback_list: Any) -> None:
         hooks = self.recorder.sampler.callback_hooks
@@ -225,7 +248,7 @@ class KerasLoops:
             for name in (*_BATCH_HOOKS, *_OTHER_HOOKS, "on_batch_begin", "on_batch_end"):
                 method = getattr(callback, name, None)
                 if hasattr(method, "__code__") and not method.__qualname__.startswith("Callback."):  # type: ignore[union-attr]
-                    hooks[method.__code__] = f"{type(callback).__name__}.{name}"  # type: ignore[union-attr]
+                    hooks[id(method.__code__)] = f"{type(callback).__name__}.{name}"  # type: ignore[union-attr]
 
 
 def _known(length: object) -> int | None:

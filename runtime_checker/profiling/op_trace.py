@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import os
+import re
 import shutil
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +18,25 @@ from .. import patching, private
 from ..protocol.recording import OpTimes, Part
 from . import op_times
 
+_ITS_LOG = re.compile(rb"(profiler_session|session_manager|save_profile|capture_profile)\.cc:\d+\]|before absl::")
 _LONGEST = 20
 """Times the window: when a trace is ended although no call has ended it."""
+
+
+@contextlib.contextmanager
+def _without_its_log() -> Iterator[None]:
+    """The profiler logs ten lines for each trace, from C++. Whatever else comes in that moment is passed on."""
+    with tempfile.TemporaryFile() as caught:
+        stderr = os.dup(2)
+        try:
+            os.dup2(caught.fileno(), 2)
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            caught.seek(0)
+            if others := b"".join(line for line in caught if not _ITS_LOG.search(line)):
+                os.write(2, others)
 
 
 class OpTrace:
@@ -52,7 +72,8 @@ class OpTrace:
             try:
                 self._folder = tempfile.mkdtemp(prefix="tflint-perf-")
                 options = self._profiler.ProfilerOptions(host_tracer_level=2, device_tracer_level=0)
-                self._start(self._folder, options)
+                with _without_its_log():
+                    self._start(self._folder, options)
             except Exception as error:
                 shutil.rmtree(self._folder, ignore_errors=True)
                 self._note_failure(error)
@@ -79,7 +100,8 @@ class OpTrace:
             self.is_on = False
             ending = time.perf_counter()
             try:
-                self._stop()
+                with _without_its_log():
+                    self._stop()
                 for file in Path(self._folder).rglob("*.xplane.pb"):
                     op_times.read(private.trace_of(file.read_bytes()), self._segments, self.layers, self.times)
             except Exception as error:

@@ -191,7 +191,7 @@ class Recorder:
     def note_retrace(self, cause: str, detail: str) -> None:
         self._retraced = self._retraced or (cause, detail)
 
-    def end_call(self, site: Site, steps: int = 1) -> None:
+    def end_call(self, site: Site, steps: int = 1, *, then: Part = "between") -> None:
         site.visits += 1
         warming = site.visits == 1
         if self._retraced and not warming:
@@ -203,12 +203,13 @@ class Recorder:
                 site.retrace_cause, self._label = self._retraced, (site, "retrace")
                 self.ledger.current.marks.add(("retrace", site.index))
         seconds = self.close(warming=warming)
+        self._label = (site, then)
         self.ledger.current.marks.add(site.index)
         if not warming:
             self._count(site, steps)
             site.usual_seconds = site.usual_seconds if self._retraced else seconds
         site.last = self.since
-        if self.trace.has_enough(self.since):
+        if self.trace.is_on and self.trace.has_enough(self.since):
             self.trace.stop()
             self._skip()
         if self.since > self._next_look:
@@ -278,7 +279,7 @@ class Recorder:
         with self.lock:
             began, samples = self._skip()
             seconds = self.since - began
-            block = self.ledger.current
+            block = self.ledger.loops[-1].current
             if warming:
                 self.warmup += seconds
                 block.warming = True

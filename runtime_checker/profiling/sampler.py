@@ -38,14 +38,27 @@ class Sample(NamedTuple):
     loader: tuple[Position, ...] | None = None
 
 
-class _Roles(dict[CodeType, str]):
-    """What each function is: the "user"'s, our "own", a "wrapper", a sign of an activity, or plain "library" code."""
+_roles: dict[int, str] = {}
+"""By the id of each function's code, since hashing code reads all of it."""
+_classified: list[CodeType] = []
+"""Keeps those ids in use."""
 
-    def __missing__(self, code: CodeType) -> str:
-        if len(self) > 10 * _MOST_SAMPLES:
-            self.clear()  # Each trace of a function generates new code.
-        role = self[code] = _role_of(code.co_filename, code.co_name)
-        return role
+
+def _forget_roles() -> None:
+    _roles.clear()
+    _classified.clear()
+
+
+state.on_reset(_forget_roles)
+
+
+def _classify(code: CodeType) -> str:
+    """Whether it is the "user"'s, our "own", a "wrapper", a sign of an activity, or plain "library" code."""
+    if len(_classified) > 10 * _MOST_SAMPLES:
+        _forget_roles()  # Each trace of a function generates new code.
+    _classified.append(code)
+    role = _roles[id(code)] = _role_of(code.co_filename, code.co_name)
+    return role
 
 
 def _role_of(filename: str, function: str) -> str:
@@ -63,13 +76,9 @@ def _role_of(filename: str, function: str) -> str:
     return "wrapper" if any(part in path for part in private.WRAPPER_FILES) else "library"
 
 
-_roles = _Roles()
-state.on_reset(_roles.clear)
-
-
 def user_frames(frame: FrameType | None) -> Iterator[FrameType]:
     while frame is not None:
-        if _roles[frame.f_code] == "user":
+        if (_roles.get(id(frame.f_code)) or _classify(frame.f_code)) == "user":
             yield frame
         frame = frame.f_back
 
@@ -86,7 +95,8 @@ def user_stack() -> tuple[Position, ...]:
 class Sampler:
     def __init__(self, watched: Callable[[], int], deliver: Callable[[Sample, float], None]) -> None:
         self.period = _PERIOD
-        self.callback_hooks: dict[CodeType, str] = {}
+        self.callback_hooks: dict[int, str] = {}
+        """By the id of their code."""
         self.model_runners: set[tuple[str, str]] = set()
         """The files and names of functions that run a model. A generator among them is no loader."""
         self._watched, self._deliver = watched, deliver
@@ -160,8 +170,8 @@ class Sampler:
         frame: FrameType | None = innermost
         while frame is not None:
             code = frame.f_code
-            role = _roles[code]
-            hook = self.callback_hooks.get(code, hook)
+            role = _roles.get(id(code)) or _classify(code)
+            hook = self.callback_hooks.get(id(code), hook)
             if role == "user":
                 stack.append(_named(frame))
                 if _yields_input(code) and (code.co_filename, code.co_name) not in self.model_runners:

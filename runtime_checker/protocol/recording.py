@@ -15,7 +15,7 @@ Part = Literal["call", "retrace", "between", "setup", "epoch", "loop", "callback
 
 `call` runs the model once, and `retrace` is such a call that traced or compiled. `between` is the user's code from the
 end of the call to the next model call. The rest lie inside `fit`, `evaluate` or `predict`: its fixed `setup`, the turn
-of an `epoch`, Keras's `loop` from batch to batch, and its `callbacks`.
+of an `epoch`, Keras's `loop` from batch to batch, which takes in the hooks that begin one, and the other `callbacks`.
 """
 
 Activity = Literal["graph", "tensorflow", "tracing", "input", "pipeline", "saving", "read", "python", "own"]

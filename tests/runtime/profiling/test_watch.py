@@ -19,7 +19,7 @@ def results(request, tmp_path_factory, with_package):
     environment = {**with_package, "TFLINT_PERF_DEBUG": "1"}
     done = subprocess.run([python, SCRIPT.name], cwd=folder, env=environment, capture_output=True, timeout=600)
     assert done.returncode == 0, done.stderr.decode()[-3000:]
-    return json.loads((folder / "results.json").read_text())
+    return {**json.loads((folder / "results.json").read_text()), "stderr": done.stderr.decode()}
 
 
 @pytest.mark.tensorflow
@@ -88,6 +88,7 @@ class TestWithTensorFlow:
 
     def test_it_gives_way_to_the_programs_profiler(self, results):
         assert (results["own traces"], results["profiler"]["steps"]) == (1, 23)
+        assert results["stderr"].count("Profiler session started") <= 1
 
     @pytest.mark.parametrize(
         ("name", "ending", "raised"),

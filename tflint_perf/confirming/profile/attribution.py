@@ -92,7 +92,7 @@ class _Segments:
         part, activity = self._part, each.activity
         if activity == "read" and self._gpu:  # A GPU's ops return early, and whoever reads a value waits.
             return self._piece("compute", "graph", each.seconds)
-        if part == "callbacks" and each.hook:
+        if each.hook and part in ("callbacks", "loop"):
             return self._piece("callback", "hook", each.seconds, each.stack, each.hook)
         if part == "between":
             return self._between(each)
