@@ -28,15 +28,20 @@ def _where_it_goes(profile: Profile) -> str:
     compute = [cost for cost in profile.costs if cost.kind == "compute"]
     other = next((cost for cost in profile.costs if cost.kind != "compute"), None)
     if other is profile.costs[0] or not compute:
-        return _culprit(profile.costs[0])
+        return _culprit(profile.costs[0], profile)
     arithmetic = f"{percent(sum(cost.share for cost in compute))} of the time is the model's own arithmetic"
     if other is not None and other.share >= _WORTH_ACTING_ON:
-        return f"{arithmetic}. Beside it, {_culprit(other)}"
+        return f"{arithmetic}. Beside it, {_culprit(other, profile)}"
     return f"{arithmetic}{_at(compute[0].place)}, so there is little to gain around it. {compute[0].advice}"
 
 
-def _culprit(cost: Cost) -> str:
-    return f"{percent(cost.share)} of the time goes to {cost.what}{_at(cost.place)}. {cost.advice}"
+def _culprit(cost: Cost, profile: Profile) -> str:
+    alike = [
+        each for each in profile.costs if each is not cost and (each.what, each.advice) == (cost.what, cost.advice)
+    ]
+    share = sum(each.share for each in alike)
+    more = f", and {percent(share)} to the same on {count(len(alike), 'other line')}" if share >= NOTABLE else ""
+    return f"{percent(cost.share)} of the time goes to {cost.what}{_at(cost.place)}{more}. {cost.advice}"
 
 
 def _at(place: Place | None) -> str:
