@@ -19,10 +19,9 @@ _Span = tuple[float, float]
 
 _WAIT = re.compile(r"Iterator(GetNext|GetNextAsOptional)Op::DoCompute|\S+:QueueDequeue\w*$")
 _COMPILE = re.compile(r"\w+Compiler::(RunBackend|RunHloPasses|Compile)\b")
-_KERNEL = re.compile(r"KernelAndDevice(Func|Op)::Run")
 _OP = re.compile(r"([\w./>-]+):(\w+)$")
 _PYTHON_OPS = ("PyFunc", "EagerPyFunc", "PyFuncStateless")
-_NOT_ARITHMETIC = re.compile(r"Iterator|MultiDeviceIterator|(Stateful)?PartitionedCall|(Stateless)?(While|If)$")
+_NOT_ARITHMETIC = re.compile(r".*(Iterator|Dataset|PartitionedCall)|(Stateless)?(While|If)$")
 _WRAPPER_SCOPE = re.compile(r"(gradient_tape|gradients|(Stateful)?PartitionedCall|replica|while|body|cond|)(_\d+)?$")
 _OPTIMIZER_SCOPE = re.compile(r"(adam\w*|sgd|rmsprop|ada(grad|delta|factor)|nadam|ftrl|lion|lamb)(_\d+)?$", re.I)
 _SUFFIX = re.compile(r"_\d+$")
@@ -40,11 +39,11 @@ def read(space: Any, segments: Sequence[Segment], layers: Collection[str], into:
         origin = line.timestamp_ns / 1e9
         for event in line.events:
             kind = kinds[event.metadata_id]
-            if kind and not (in_pipeline and kind[0] in ("layers", "python_ops", "kernels")):
+            if kind and not (in_pipeline and kind[0] in ("layers", "python_ops")):
                 start = origin + event.offset_ps / 1e12
                 spans[kind].append((start, start + event.duration_ps / 1e12))
     zero = spans.pop(("mark", ""))[0][0]
-    spans["kernels", ""] = _without_dispatch(spans["kernels", ""])
+    spans["kernels", ""] = [span for (field, _), found in spans.items() if field == "layers" for span in found]
 
     for start, end, site, part in segments:
         into.setdefault((site, part), OpTimes(site, part)).seconds += end - start
@@ -73,7 +72,7 @@ def _kind_of(event: str, layers: Collection[str]) -> tuple[str, str] | None:
     if event.startswith("Iterator::"):
         # What follows an index is the pipeline inside an `interleave` or `flat_map`, or one input of a `zip`.
         return "stages", re.sub(r"\[\d+\]", "", event.removeprefix("Iterator::"))
-    for pattern, field in ((_WAIT, "waiting"), (_COMPILE, "compiling"), (_KERNEL, "kernels")):
+    for pattern, field in ((_WAIT, "waiting"), (_COMPILE, "compiling")):
         if pattern.match(event):
             return field, ""
     op = _OP.match(event)
@@ -97,13 +96,6 @@ def layer_of(op: str, op_type: str, layers: Collection[str]) -> str:
     if op_type.startswith(("__inference", "_Xla", "Xla")):
         return "code that XLA compiled"
     return f"{re.sub(r'^_(MklNative|Mkl)?(Fused)?', '', op_type)} ops"
-
-
-def _without_dispatch(kernels: list[_Span]) -> list[_Span]:
-    """Even a trivial op takes a fixed time to launch, which tracing removes. The quickest ops show how long."""
-    durations = sorted(end - start for start, end in kernels)
-    launch = min(durations[len(durations) // 2], 50e-6) if durations else 0.0
-    return [(start + launch, end) for start, end in kernels if end - start > launch]
 
 
 def _union(spans: list[_Span]) -> list[_Span]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import inspect
 import os
 import random
@@ -84,12 +86,35 @@ def user_frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def _named(frame: FrameType) -> Position:
-    return frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno, frame.f_code.co_name
+    code = frame.f_code
+    return code.co_filename, frame.f_lineno or code.co_firstlineno, _name_of(code)
+
+
+def _name_of(code: CodeType) -> str:
+    """With its class, from Python 3.11."""
+    return getattr(code, "co_qualname", code.co_name).replace("<locals>.", "")
 
 
 def user_stack() -> tuple[Position, ...]:
     """The caller's, innermost first."""
     return tuple([_named(frame) for frame in user_frames(sys._getframe(1))][:_DEEPEST])
+
+
+@contextlib.contextmanager
+def _no_collection() -> Iterator[None]:
+    """Python 3.11 may collect garbage halfway through `f_back`. A finaliser then lets the frame's own thread run on
+    and free the frame, which crashes the process.
+
+    Not `gc.disable`, which the program may be using itself at the same moment.
+    """
+    threshold = gc.get_threshold()[0]
+    if sys.version_info < (3, 12):
+        gc.set_threshold(0)
+    try:
+        yield
+    finally:
+        if not gc.get_threshold()[0]:
+            gc.set_threshold(threshold)
 
 
 class Sampler:
@@ -125,7 +150,8 @@ class Sampler:
         try:
             while not self._stopping.wait(self.period * jitter.uniform(0.5, 1.5)):
                 now = time.perf_counter()
-                sample = self._look()
+                with _no_collection():
+                    sample = self._look()
                 if sample is not None:
                     self._deliver(sample, now - last)
                     contended_until = now + 1 if sample.loader is not None else contended_until
@@ -174,9 +200,9 @@ class Sampler:
             hook = self.callback_hooks.get(id(code), hook)
             if role == "user":
                 stack.append(_named(frame))
-                if _yields_input(code) and (code.co_filename, code.co_name) not in self.model_runners:
+                if _yields_input(code) and (code.co_filename, _name_of(code)) not in self.model_runners:
                     roles.add("input")
-                    generator = code.co_name
+                    generator = _name_of(code)
             elif role == "loader":
                 loader = (*(loader or ()), *stack)[:_DEEPEST]
                 callee, stack, roles, generator = None, [], set(), ""

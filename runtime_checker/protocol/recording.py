@@ -97,7 +97,7 @@ class OpTimes(Record):
     waiting: float = 0.0
     """For the next batch."""
     kernels: float = 0.0
-    """The arithmetic of eagerly dispatched ops and graphs."""
+    """In which some op was doing arithmetic."""
     compiling: float = 0.0
     python_ops: float = 0.0
     layers: dict[str, float] = field(default_factory=dict)

@@ -135,3 +135,8 @@ def test_code_from_a_prompt_can_be_watched():
     assert (done.returncode, done.stderr) == (0, "")
     assert "Nothing was measured" in done.stdout
     assert "not checked" not in done.stdout
+
+
+def test_the_sampler_survives_frames_that_are_freed_under_it():
+    done = subprocess.run([sys.executable, SCRIPT.with_name("racing_the_sampler.py")], capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr.decode()

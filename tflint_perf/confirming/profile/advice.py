@@ -99,9 +99,9 @@ def advise(group: Group, recording: Recording, layers: Sequence[tuple[str, float
 def _input(group: Group, site: CallSite, recording: Recording) -> Advice:
     name = group.detail
     match group.cause:
-        case "loader" | "generator" if name == "__getitem__":
+        case "loader" | "generator" if name.endswith("__getitem__"):
             return Advice(
-                "waiting for `__getitem__` to make each batch",
+                f"waiting for `{name}` to make each batch",
                 "Make that line cheaper, or load several batches at once with `workers=`.",
             )
         case "loader" if _maps_in_python(site, recording):
@@ -231,7 +231,7 @@ def _host(group: Group) -> Advice:
     if package:
         what = f"calls into `{package}`"
     else:
-        what = f"`{frame.function}`" if frame and not frame.function.startswith("<") else "Python"
+        what = f"`{frame.function}`" if frame and "<" not in frame.function else "Python"
     return Advice(
         f"{what} on the host, while the model waits",
         "Make it cheaper, do it for a whole batch at once, or run it in parallel with the step.",

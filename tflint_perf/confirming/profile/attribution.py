@@ -166,7 +166,7 @@ class _Segments:
         if not total:
             return
         if self._times:
-            arithmetic = min(max(self._traced("kernels") - self._traced("waiting") - in_graphs, 0.0) / total, 1.0)
+            arithmetic = min(max(self._traced("kernels") - in_graphs, 0.0) / total, 1.0)
         else:
             arithmetic = self._arithmetic_elsewhere()
         for each in slices:
