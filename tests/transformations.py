@@ -9,6 +9,13 @@ import io
 import re
 import tokenize
 
+from tflint_perf.analysis.naming import Guess
+
+LOOK_ALIKES = (
+    *("scaffold", "attack", "pose_estimator", "grades", "xpath", "compartment", "demonstrator"),
+    *("obsession", "paragraph", "ghost", "firstborn", "epochal", "seedling", "splitter", "typewriter", "catalog"),
+)
+
 
 def reformatted(files, random):
     """Other indentation and quotes, spaces before brackets, and extra blank lines and comments."""
@@ -18,17 +25,29 @@ def reformatted(files, random):
 
 def renamed(files, random):
     """Other names for the variables. Those that the analysis reads a meaning from, such as `use_tpu`, stay."""
-    trees = [ast.parse(text) for name, text in files.items() if name.endswith(".py")]
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-    elsewhere = {getattr(node, field, None) for node in nodes for field in ("attr", "arg", "name", "asname")}
-    names = sorted(assigned - elsewhere - set(dir(builtins)) - _in_formatted_strings(nodes) - {"_"})
+    names = _variables(files)
     suffixes = {name: random.choice("ab0") for name in names}
     new = {
         name: f"{name}_{suffix}".upper() if name.isupper() else f"{name}_{suffix}" for name, suffix in suffixes.items()
     }
     new |= {name: f"name{number}" for number, name in enumerate(names) if _is_meaningless(name)}
     return _each(files, lambda text: _replace_names(text, new))
+
+
+def renamed_towards_loaded_words(files, random):
+    """Variables that say nothing get names which only look as if they did, such as `scaffold` and `model_input`."""
+    names = [name for name in _variables(files) if _is_meaningless(name)]
+    new = {name: f"{random.choice(LOOK_ALIKES)}{number}" for number, name in enumerate(names)}
+    return _each(files, lambda text: _replace_names(text, new))
+
+
+def padded(files, random):
+    """Each file imports a large module that has nothing to do with it, and gains unrelated functions of its own."""
+
+    def filler(count):
+        return "".join(f"\n\ndef filler_{n}(a, b):\n    return a * {random.randrange(99)} + b\n" for n in range(count))
+
+    return {**_each(files, lambda text: f"{text}\nimport padding\n{filler(20)}"), "padding.py": filler(600)}
 
 
 def with_aliased_imports(files, random):
@@ -53,9 +72,16 @@ def _each(files, change, only=None):
     return {**files, **{name: change(files[name]) for name in wanted}}
 
 
+def _variables(files):
+    trees = [ast.parse(text) for name, text in files.items() if name.endswith(".py")]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    elsewhere = {getattr(node, field, None) for node in nodes for field in ("attr", "arg", "name", "asname")}
+    return sorted(assigned - elsewhere - set(dir(builtins)) - _in_formatted_strings(nodes) - {"_"})
+
+
 def _is_meaningless(name):
-    hints = r"strat|sess|train|eval|mode|tpu|epoch|file|path|shard|fold|split|var|writer|graph|first|debug|host|scope"
-    return not name.isupper() and not re.search(f"{hints}|batch|step|check|prof|chunk|seed", name, re.IGNORECASE)
+    return not name.isupper() and not any(guess.fits(name) for guess in Guess)
 
 
 def _in_formatted_strings(nodes):

@@ -104,6 +104,10 @@ class Engine:
     def is_skipped_test(self, path: Path) -> bool:
         return self._workspace_of(path).is_skipped_test(path)
 
+    def imported_files(self, path: Path) -> list[Path]:
+        """The project files that `path` imports directly."""
+        return self._workspace_of(path).project.imported_by(path)
+
     def reached_files(self, script: Path) -> list[Path]:
         """The script and the project files that it imports, directly or not."""
         return self._workspace_of(script).project.reached_from(script)

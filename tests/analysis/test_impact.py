@@ -1,0 +1,77 @@
+import pytest
+from fixture_programs import check, write_project
+
+HEAD = "import tensorflow as tf\nimport matplotlib.pyplot as plt\nnet = tf.keras.Sequential()\n"
+
+
+def findings(tmp_path, text, **others):
+    write_project(tmp_path, {"main.py": HEAD + text, **{f"{name}.py": code for name, code in others.items()}})
+    return check(tmp_path).findings
+
+
+@pytest.mark.parametrize(
+    ("text", "impact", "reason"),
+    [
+        ("for i in range(20):\n    net.predict(x[i])\n", "low", "about 20 calls in all"),
+        ("for i in range(256):\n    net.predict(x[i])\n", "medium", "about 260 calls in all"),
+        ("for i in range(50_000):\n    net.predict(x[i])\n", "high", "about 50,000 calls in all"),
+        (
+            "for i in range(900):\n    net.predict(x[i])\n    if done():\n        break\n",
+            "high",
+            "up to 900 calls in all",
+        ),
+        ("for row in rows:\n    net.predict(row)\n", "high", "on every iteration of a loop"),
+        (
+            "while more():\n    for i in range(64):\n        net.predict(x[i])\n",
+            "high",
+            "about 64 calls for each iteration of an outer loop",
+        ),
+        ("for i in range(800):\n    if i % 10 == 0:\n        net.predict(x[i])\n", "low", "about 80 calls in all"),
+        ("for i in range(800):\n    if not i % 10:\n        net.predict(x[i])\n", "low", "about 80 calls in all"),
+        ("for i in range(800):\n    if i % 10:\n        net.predict(x[i])\n", "high", "about 800 calls in all"),
+        ("for row in rows:\n    net.predict(row)\n    plt.show()\n", "low", "each iteration also draws a figure"),
+        ("for _ in range(5000):\n    net.fit(x, y)\n", "medium", "each call also does a whole epoch's work"),
+        (
+            "def run(verbose=False):\n    for x in rows:\n        if verbose:\n            net.predict(x)\nrun()\n",
+            "low",
+            "no caller passes the `verbose` that leads here",
+        ),
+        (
+            "def run(each=False):\n    for row in rows:\n        if each:\n            net.predict(row)\n",
+            "medium",
+            "only where a caller passes `each`",
+        ),
+    ],
+)
+def test_impact_follows_the_evidence(tmp_path, text, impact, reason):
+    (finding,) = findings(tmp_path, text)
+    assert (finding.impact, finding.impact_reason) == (impact, reason)
+
+
+def test_a_shared_line_has_the_impact_of_its_worst_caller(tmp_path):
+    (finding,) = findings(
+        tmp_path,
+        "def score(n):\n    for i in range(n):\n        net.predict(x[i])\n",
+        demo="import main\nmain.score(9)\n",
+        job="import main\nmain.score(9000)\n",
+    )
+    assert finding.impact == "high"
+
+
+def test_a_crash_is_high_and_one_that_needs_an_upgrade_is_not(tmp_path):
+    text = (
+        "adam = tf.keras.optimizers.Adam()\nwith tf.distribute.MirroredStrategy().scope():\n"
+        "    net = tf.keras.Sequential()\n    net.compile(adam)\nnet.fit(x)\n"
+    )
+    assert [finding.impact for finding in findings(tmp_path, text)] == ["high"]
+    write_project(tmp_path, {"requirements.txt": "tensorflow==2.12.0\n"})
+    assert [finding.impact for finding in findings(tmp_path, text)] == ["medium"]
+
+
+def test_the_findings_of_one_step_share_a_group(tmp_path):
+    text = (
+        "def step(x):\n    net.predict(x)\n    net.predict(-x)\n"
+        "for row in rows:\n    step(row)\nfor row in rows:\n    net.predict(row)\n"
+    )
+    first, second, other = (finding.group for finding in findings(tmp_path, text))
+    assert first == second != other
