@@ -1,12 +1,17 @@
-"""Finds the skipped calls that must be followed after all, because a finding could rest on what they return."""
+"""Finds the skipped calls that must be followed after all, because a finding could rest on them.
+
+An unknown mostly makes a rule bolder: its loop may be long, and it may change with every iteration. So all that a
+reported event was computed from is followed, to see if the finding stands. Where a rule met its trigger and stayed
+quiet, only an unknown that it was handed directly can be why, or a write in the loop that it did not see.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tflint_perf.analysis.domain.context import Loop, Tracer
+from tflint_perf.analysis.domain.context import Call, Loop, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Created, Event
-from tflint_perf.analysis.domain.objects import DefinitionKey, DictValue, Instance, Kind
+from tflint_perf.analysis.domain.objects import DictValue, Instance, Kind
 from tflint_perf.analysis.domain.signals import Api, InLoop, Signal, Trigger
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import Choice, ListValue, Unknown, Value
@@ -15,26 +20,26 @@ from tflint_perf.analysis.interpreter.pruning import Demand
 from tflint_perf.analysis.interpreter.trace import Trace
 
 
-def widened(demand: Demand, trace: Trace, focus: Focus) -> Demand:
-    """Adds the definitions whose results reach an event of a trigger that the run met, or its loops or conditions."""
+def widened(demand: Demand, trace: Trace, focus: Focus, reported: Iterable[Event | Call]) -> Demand:
     if not trace.skipped:
         return demand
-    found: set[DefinitionKey] = set()
     roots: list[Value] = []
-    for trigger in focus.triggers:
-        causes = _matching(trace.events, trigger.cause)
-        if causes and _is_met(trace, trigger):
-            roots += trace.revealed
-            for event in (*causes, *(event for need in trigger.needs for event in _matching(trace.events, need))):
-                context = event.context
-                roots += (*event.inputs, *context.loops, *(test for test, _ in context.conditions))
-            if any(isinstance(need, InLoop) and need.event.is_frequent for part in trigger.needs for need in part):
-                loops = {loop for event in causes for loop in event.context.loops}
-                beside = (skip for skip in trace.skipped if skip.summary & focus.beside_cause)
-                found |= {skip.definition for skip in beside if not loops.isdisjoint(skip.context.loops)}
-    found |= {value.skipped for value in _sources(roots) if isinstance(value, Unknown) and value.skipped}
-    writers = demand.writers or (bool(roots) and any(skip.may_write for skip in trace.skipped))
-    return Demand(demand.definitions | found, writers)
+    for event in reported:
+        roots += event.inputs if isinstance(event, Event) else ()
+        roots += (*event.context.loops, *(test for test, _ in event.context.conditions))
+    sources = set(_closure((*roots, *trace.revealed), _parts)) if roots else set()
+
+    met = (trigger for trigger in focus.triggers if _is_met(trace, trigger))
+    causes = [event for trigger in met for event in _matching(trace.events, trigger.cause)]
+    handed = set(_closure((value for event in causes for value in event.inputs), _direct_parts))
+    sources |= {value for value in handed if not (isinstance(value, Unknown) and value.value_kind is ValueKind.TENSOR)}
+    found = {value.skipped for value in sources if isinstance(value, Unknown) and value.skipped}
+
+    loops = {loop for event in causes for loop in event.context.loops}
+    beside = [skip for skip in trace.skipped if not loops.isdisjoint(skip.context.loops)]
+    found |= {skip.definition for skip in beside if skip.summary & focus.beside_cause}
+    writers = trace.skipped if roots or any(map(_is_an_unset_attribute, handed)) else beside
+    return Demand(demand.definitions | found, demand.writers or any(skip.may_write for skip in writers))
 
 
 def _is_met(trace: Trace, trigger: Trigger) -> bool:
@@ -56,23 +61,37 @@ def _matches(event: Event, signal: Signal) -> bool:
         return isinstance(event, signal)
     if isinstance(signal, InLoop):
         # A graph runs its loops by itself, so no rule is about what Python repeats while a function is traced.
-        is_repeated = bool(event.context.loops) and event.context.tracer in (None, Tracer.GRAPH)
-        return is_repeated and isinstance(event, signal.event)
+        is_eager = isinstance(event, signal.event) and event.context.tracer in (None, Tracer.GRAPH)
+        return is_eager and many_iterations(event.context.repeating_loops())
     made = event.instance if isinstance(event, Created) else None
     if isinstance(signal, Api):
         return signal.name in event.call.keywords or (made is not None and made.api == signal.name)
     return made is not None and made.kind is signal
 
 
-def _sources(roots: Iterable[Value]) -> Iterator[Value]:
+def _is_an_unset_attribute(value: Value) -> bool:
+    owner = value.operands[0] if isinstance(value, Unknown) and value.op is Op.ATTRIBUTE else None
+    return isinstance(owner, Instance) and owner.cls is not None
+
+
+def _closure(roots: Iterable[Value], parts: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:
     pending = list(set(roots))
     seen = set(pending)
     while pending:
         yield (value := pending.pop())
-        for part in _parts(value):
+        for part in parts(value):
             if part not in seen:
                 seen.add(part)
                 pending.append(part)
+
+
+def _direct_parts(value: Value) -> Iterable[Value]:
+    """What `value` is a piece of, or is computed from by operators alone."""
+    if isinstance(value, Unknown):
+        return () if value.op is Op.CALL or value.value_kind is ValueKind.TENSOR else value.operands
+    if isinstance(value, Instance) and value.kind is not Kind.DATASET:
+        return ()
+    return value.possible() if isinstance(value, Choice) else _parts(value)
 
 
 def _parts(value: Value) -> Iterable[Value]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tflint_perf.analysis import demand
 from tflint_perf.analysis.domain.context import Call, Context, Site, Tracer
 from tflint_perf.analysis.domain.events import ApplyGradients, Fit, StrategyRun
 from tflint_perf.analysis.domain.objects import (
@@ -48,15 +47,10 @@ class Job(NamedTuple):
     """The summaries' bits that make another module's closure worth entering. None follows and enters everything."""
 
 
-def run(sources: Sources, job: Job) -> Trace:
-    """Repeats until no skipped call's result matters. Each round follows more, so it ends."""
-    demanded = Demand()
-    while True:
-        m = Machine(sources, library, job.entry_module, Pruner(job.focus, demanded, enabled=job.causes is not None))
-        _run_once(m, job)
-        if (wider := demand.widened(demanded, m.trace, job.focus)) == demanded:
-            return m.trace
-        demanded = wider
+def run(sources: Sources, job: Job, demand: Demand) -> Trace:
+    m = Machine(sources, library, job.entry_module, Pruner(job.focus, demand, enabled=job.causes is not None))
+    _run_once(m, job)
+    return m.trace
 
 
 def _run_once(m: Machine, job: Job) -> None:

@@ -9,8 +9,11 @@ from pathlib import Path
 import libcst as cst
 
 from tflint_perf.analysis import effects, entry_points
+from tflint_perf.analysis.demand import widened
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.objects import DefinitionKey
+from tflint_perf.analysis.interpreter.pruning import Demand
+from tflint_perf.analysis.interpreter.trace import Trace
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Finding, Fix, TrailStep
 from tflint_perf.engine.memory import collection_paused
@@ -44,13 +47,27 @@ def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResul
     return result, sources.dependencies()
 
 
-def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> None:
+def _interpret(sources: ProjectSources, plan: Plan) -> tuple[Trace, Program, dict[Rule, list[Diagnosis | Switched]]]:
+    """Repeats until no skipped call matters to what the rules say. Each round follows more, so it ends."""
     places = {name: position for position, name in enumerate(plan.entry_points)}
-    trace = entry_points.run(sources, entry_points.Job(sources.entry_module, places, plan.focus, plan.causes))
-    program = Program(trace.events, sources)
-    for rule in plan.rules:
+    job, demand = entry_points.Job(sources.entry_module, places, plan.focus, plan.causes), Demand()
+    while True:
+        trace = entry_points.run(sources, job, demand)
+        program = Program(trace.events, sources)
+        outcomes = {rule: list(rule.check(program)) for rule in plan.rules}
+        said = [outcome for each in outcomes.values() for outcome in each]
+        events = (event for outcome in said if isinstance(outcome, Diagnosis) for event in outcome.events)
+        wider = widened(demand, trace, plan.focus, (*(outcome.call for outcome in said), *events))
+        if wider == demand:
+            return trace, program, outcomes
+        demand = wider
+
+
+def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> None:
+    trace, program, outcomes = _interpret(sources, plan)
+    for rule, said in outcomes.items():
         by_place: dict[Site, list[Diagnosis]] = defaultdict(list)
-        for outcome in rule.check(program):
+        for outcome in said:
             site = outcome.call.site
             if isinstance(outcome, Switched):
                 result.switched.append((rule.code, site.tree.path, _extent(site)[0]))

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tflint_perf.analysis import effects
 from tflint_perf.analysis.domain.context import Call, Hazard
-from tflint_perf.analysis.domain.events import Lookup
+from tflint_perf.analysis.domain.events import Built, Lookup
 from tflint_perf.analysis.domain.objects import (
+    WEIGHTED_KINDS,
     Class,
     DefinitionKey,
     DictValue,
@@ -55,6 +56,7 @@ class _Callee(NamedTuple):
     path: Path
     summary: int
     wanted: int
+    objects_matter: bool = True
 
 
 _NO_CODE = _Callee(Path(), 0, 0)
@@ -107,9 +109,13 @@ class Pruner:
             and (context.replica or any(x.kind is Kind.TAPE for x in context.managers))
         ):
             return None
-        values = call.values
+        values, call_name = call.values, definition[1].rpartition(".")[2]
         on_tensors = ValueKind.TENSOR in map(value_kind_of, values)
-        wanted = self.focus.at(context)
+        wanted, receiver = self.focus.at(context), values[0] if is_method and values else None
+        # Keras takes what a forward pass returns for a tensor, so the objects in one count only for their events.
+        is_forward_pass = isinstance(receiver, Instance) and receiver.kind in WEIGHTED_KINDS and call_name == "call"
+        objects_matter = not is_forward_pass or Built in self.focus.signals or Lookup in self.focus.signals
+        wanted &= ~0 if objects_matter else ~self.focus.objects
         if summary & wanted:
             return None
         # What tensor code keeps in Python objects is tensors, which no rule follows from there.
@@ -119,13 +125,13 @@ class Pruner:
         may_write &= bool(summary & _READS_GLOBAL) or any(map(_is_mutable, values))
         if may_write and self._demand.writers:
             return None
-        if is_method and values and isinstance(receiver := values[0], Instance) and receiver.kind is Kind.MODEL:
+        if isinstance(receiver, Instance) and receiver.kind is Kind.MODEL:
             # A model matters to whatever is given it, but to its own methods only through what it holds.
             values = (*held_by(receiver), *values[1:])
-        if self._any_matters(m, values, _Callee(definition[0], summary, wanted)):
+        if self._any_matters(m, values, _Callee(definition[0], summary, wanted, objects_matter)):
             return None
         m.trace.skipped.append(Skip(definition, summary, context, may_write))
-        result = not_followed(m, definition[1].rpartition(".")[2], call)
+        result = not_followed(m, call_name, call)
         result.skipped, result.made = definition, call
         m.process.adopt(result, m.store.namespace())
         result.value_kind = ValueKind.TENSOR if on_tensors else ValueKind.OPAQUE
@@ -166,7 +172,9 @@ class Pruner:
         definition, wanted = value, callee.wanted
         if isinstance(value, Instance):
             is_table = value.api == "Embedding" or value.kind is Kind.VARIABLE
-            if value.kind in self.focus.kinds or (is_table and Lookup in self.focus.signals):
+            if (callee.objects_matter and value.kind in self.focus.kinds) or (
+                is_table and Lookup in self.focus.signals
+            ):
                 return True
             # Its class's summary includes making it, which is past.
             definition, wanted = value.cls or value, wanted & ~effects.direct(self.focus.objects)
