@@ -32,7 +32,7 @@ def widened(demand: Demand, trace: Trace, focus: Focus, reported: Iterable[Event
     met = (trigger for trigger in focus.triggers if _is_met(trace, trigger))
     causes = [event for trigger in met for event in _matching(trace.events, trigger.cause)]
     handed = set(_closure((value for event in causes for value in event.inputs), _direct_parts))
-    sources |= {value for value in handed if not (isinstance(value, Unknown) and value.value_kind is ValueKind.TENSOR)}
+    sources |= handed
     found = {value.skipped for value in sources if isinstance(value, Unknown) and value.skipped}
 
     loops = {loop for event in causes for loop in event.context.loops}

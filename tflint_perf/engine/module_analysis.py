@@ -37,14 +37,14 @@ def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResul
             run_on_a_deep_stack(lambda: _analyse_into(result, sources, plan))
     except RecursionError:
         result.notes.append((module, 1, "the code nests too deeply, and its analysis was cut short"))
-    if result.candidates or result.notes:
-        # Positions move with any edit, and a fix may have read any part of a file.
-        sources.whole_files |= sources.modules
-    sources.whole_files.update(path for _, path, _ in result.switched)
+    for finding, _ in result.candidates:
+        places = (finding, *finding.trail, *(finding.fix.edits if finding.fix else ()))
+        sources.whole_files.update(place.path for place in places)
+    sources.whole_files.update([path for _, path, _ in result.switched], [path for path, _, _ in result.notes])
     project = workspace.project
     reach = project.component(module).reach
     result.outside_imports = sorted(path for path in sources.modules if not project.component(path).bit & reach)
-    return result, sources.dependencies()
+    return result, sources.dependencies(has_positions=bool(result.candidates))
 
 
 def _interpret(sources: ProjectSources, plan: Plan) -> tuple[Trace, Program, dict[Rule, list[Diagnosis | Switched]]]:

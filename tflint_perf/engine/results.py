@@ -39,6 +39,8 @@ class Dependencies:
     """The names that were looked for in each package's folder."""
     starred: dict[str, list[str]] = field(default_factory=dict)
     """The names that were looked for in each module that is imported with a star."""
+    has_positions: bool = False
+    """The result has findings, whose words may name the line of any code that was run."""
 
 
 @dataclass

@@ -54,7 +54,7 @@ class ProjectSources:
         self.resolve = project.modules.resolve
         self.package_of = project.modules.package_of
         self.is_folder = project.modules.is_folder
-        self.whole_files = {entry_module}
+        self.whole_files: set[Path] = set()
         self.modules: set[Path] = set()
         self._bodies: set[DefinitionKey] = set()
         self._summaries: dict[DefinitionKey, int | None] = {}
@@ -106,7 +106,7 @@ class ProjectSources:
             self._targets[path] = self._workspace.targets.of(path, self.entry_module)
         return self._targets[path]
 
-    def dependencies(self) -> Dependencies:
+    def dependencies(self, *, has_positions: bool) -> Dependencies:
         return Dependencies(
             sorted(map(str, self.whole_files)),
             sorted(map(str, self.modules)),
@@ -115,6 +115,7 @@ class ProjectSources:
             sorted(map(str, self._targets)),
             _by_file(self._submodules),
             _by_file(self._starred),
+            has_positions,
         )
 
 

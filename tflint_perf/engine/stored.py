@@ -59,10 +59,13 @@ class StoredResults:
         yield plan
         yield from (workspace.file_digest(as_path(name)) for name in used.whole_files)
         for path in map(as_path, used.modules):
-            yield project.index(path).outline.skeleton
+            outline = project.index(path).outline
+            yield outline.skeleton, used.has_positions and outline.statement_lines
             yield from project.imported_by(path)
         for name, functions in used.bodies.items():
-            yield from map(project.index(as_path(name)).digests.get, functions)
+            defined = project.index(as_path(name)).functions
+            for function in functions:
+                yield [(each.digest, used.has_positions and each.line) for each in defined.get(function, ())]
         for name, definitions in used.summaries.items():
             yield from map(workspace.summaries.of(as_path(name)).by_name.get, definitions)
         yield from (workspace.targets.of(as_path(name), module) for name in used.targets)

@@ -38,7 +38,7 @@ class Workspace:
         self._closure_digests: dict[Component, str] = {}
         self.buffers = buffers
         self.project = Project(self.root, paths, open_file, self._index)
-        self.summaries = Summaries(self.project)
+        self.summaries: Summaries = Summaries(self.project, self.closure_digest, getattr(self, "summaries", None))
         self.targets = Targets(self.project, self._declared_target)
 
     @cached_property

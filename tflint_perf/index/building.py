@@ -203,7 +203,7 @@ class _Builder:
         written = mentions.written - own_objects - set(parameters[:1] if node.name in _INITIALISERS else ())
         signals |= _WRITES if written or mentions.declared_outer else 0
         signals |= _WRITES_GLOBAL if written - local or mentions.declared_outer else 0
-        made = made._replace(signals=signals & ~_REPEATED, digest=digest(self._text(node)))
+        made = made._replace(signals=signals & ~_REPEATED, digest=digest(self._text(node)), line=node.lineno)
         if signals & _REPEATED or (is_implicit and not _CALLED_ONCE.fullmatch(node.name)):
             made = _all_repeated(made)
         yield made

@@ -42,6 +42,7 @@ class Definition(NamedTuple):
     repeats: frozenset[str]
     """The part of `uses` that is in a loop, or is handed on to code that may loop."""
     digest: str = ""
+    line: int = 0
 
 
 class Outline(NamedTuple):
@@ -82,8 +83,8 @@ class FileIndex:
     def outline(self) -> Outline:
         rows, skeleton, lines = json.loads(self.packed.partition("\n")[2])
         definitions = [
-            Definition(kind, name, binds, signals, frozenset(uses), frozenset(repeats), text)
-            for kind, name, binds, signals, uses, repeats, text in rows
+            Definition(kind, name, binds, signals, frozenset(uses), frozenset(repeats), text, line)
+            for kind, name, binds, signals, uses, repeats, text, line in rows
         ]
         return Outline(definitions, skeleton, lines)
 
@@ -109,11 +110,12 @@ class FileIndex:
         return found | {"tensorflow" for entry in self.header.imports if entry.name == "tf"}
 
     @cached_property
-    def digests(self) -> dict[str, str]:
-        """Of each function's text, by qualified name."""
-        found: dict[str, str] = {}
+    def functions(self) -> dict[str, list[Definition]]:
+        """By qualified name. Branches may define one name more than once."""
+        found: dict[str, list[Definition]] = {}
         for definition in self.outline.definitions:
-            found[definition.name] = found.get(definition.name, "") + definition.digest
+            if definition.kind == "function":
+                found.setdefault(definition.name, []).append(definition)
         return found
 
 

@@ -8,6 +8,7 @@ and are shared by all entry modules.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
@@ -24,6 +25,8 @@ class FileSummaries:
         self.masks = [0] * len(definitions)
         self.words: dict[str, int] = {}
         """The summary of each word as the file sees it, where that is not empty."""
+        self.published: dict[str, int] = {}
+        """The part that it adds to the attributes which its importers see."""
 
     @cached_property
     def by_name(self) -> dict[str, int]:
@@ -46,7 +49,11 @@ class FileSummaries:
 
 
 class Summaries:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, version: Callable[[Path], str], earlier: Summaries | None = None) -> None:
+        """`version` changes with a file and all that it imports. What `earlier` has for the same version is reused."""
+        self._version = version
+        self._by_version: dict[str, dict[Path, FileSummaries]] = {}
+        self._earlier: dict[str, dict[Path, FileSummaries]] = earlier._by_version if earlier else {}
         self._project = project
         self._references = References(project)
         self._files: dict[Path, FileSummaries] = {}
@@ -87,16 +94,28 @@ class Summaries:
         return effects.union(mask for home, mask in self._attributes[word].items() if home & reach)
 
     def _solve(self, component: Component) -> None:
+        version = self._version(component.paths[0])
+        if (files := self._earlier.get(version)) is None:
+            self._compute(component)
+        else:
+            self._files.update(files)
+            for word, mask in (bound for file in files.values() for bound in file.published.items()):
+                self._publish(word, mask, component)
+        self._by_version[version] = {path: self._files[path] for path in component.paths}
+        own = (self._files[path].by_name.get("", 0) for path in component.paths)
+        self._on_import[component] = effects.union((*own, *map(self._on_import.__getitem__, component.imports)))
+        self._solved.add(component)
+
+    def _compute(self, component: Component) -> None:
         """Import cycles make this a fixed point."""
         for path in component.paths:
             index = self._project.index(path)
             chains = {word: self._references.resolve(path, word[1:]) for word in index.words if word[0] == "/"}
             self._files[path] = FileSummaries(index.outline.definitions, {w: to for w, to in chains.items() if any(to)})
-        while any([self._spread(path, component) for path in component.paths]) and len(component.paths) > 1:  # noqa: C419 (each file is visited in each round)
-            pass
-        own = (self._files[path].by_name.get("", 0) for path in component.paths)
-        self._on_import[component] = effects.union((*own, *map(self._on_import.__getitem__, component.imports)))
-        self._solved.add(component)
+        is_growing = True
+        while is_growing:
+            grown = [path for path in component.paths if self._spread(path, component)]
+            is_growing = bool(grown) and len(component.paths) > 1
 
     def _spread(self, path: Path, component: Component) -> bool:
         """Returns whether any summary grew."""
@@ -110,17 +129,18 @@ class Summaries:
                 if mask != file.masks[position]:
                     file.masks[position], grew = mask, True
                     for word in definition.binds:
-                        is_growing |= self._bind(words, word, mask, component)
+                        is_growing |= self._bind(file, word, mask, component)
                     # Code that makes an instance must be followed, or the method's calls would find no object.
                     for word in _owners(definition.name):
-                        is_growing |= self._bind(words, word, effects.as_maker(mask), component)
+                        is_growing |= self._bind(file, word, effects.as_maker(mask), component)
         return grew
 
     def _import_into(self, path: Path, component: Component) -> bool:
-        index, words, grew = self._project.index(path), self._files[path].words, False
+        index, file, grew = self._project.index(path), self._files[path], False
+        words = file.words
         for word in self._attributes.keys() & index.words:
             grew |= _add(words, word, self._attribute(word, component.reach))
-        for word, (members, attributes) in self._files[path].chains.items():
+        for word, (members, attributes) in file.chains.items():
             masks = [self._files[home].words.get(name, 0) for home, name in members if home in self._files]
             masks += [self._attribute(each, component.reach) for each in attributes if each in self._attributes]
             grew |= _add(words, word, effects.union(masks))
@@ -134,15 +154,18 @@ class Summaries:
                     grew |= _add(words, word, theirs[word])
             elif mask := theirs.get(entry.name):
                 grew |= _add(words, entry.alias or entry.name, mask)
-                grew |= bool(entry.alias) and self._bind(words, f":{entry.alias}", mask, component)
+                grew |= bool(entry.alias) and self._bind(file, f":{entry.alias}", mask, component)
         return grew
 
-    def _bind(self, words: dict[str, int], word: str, mask: int, component: Component) -> bool:
+    def _bind(self, file: FileSummaries, word: str, mask: int, component: Component) -> bool:
         mask = effects.as_named(mask) if word[0] in ".(" else mask
-        if word[0] in ".(:" and mask:
-            homes = self._attributes[word]
-            homes[component.bit] = homes.get(component.bit, 0) | mask
-        return _add(words, word, mask)
+        if word[0] in ".(:" and _add(file.published, word, mask):
+            self._publish(word, mask, component)
+        return _add(file.words, word, mask)
+
+    def _publish(self, word: str, mask: int, component: Component) -> None:
+        homes = self._attributes[word]
+        homes[component.bit] = homes.get(component.bit, 0) | mask
 
 
 def _summary(definition: Definition, words: dict[str, int]) -> int:
