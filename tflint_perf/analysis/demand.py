@@ -88,7 +88,9 @@ def _closure(roots: Iterable[Value], parts: Callable[[Value], Iterable[Value]]) 
 def _direct_parts(value: Value) -> Iterable[Value]:
     """What `value` is a piece of, or is computed from by operators alone."""
     if isinstance(value, Unknown):
-        return () if value.op is Op.CALL or value.value_kind is ValueKind.TENSOR else value.operands
+        if value.op is Op.CALL:
+            return () if value.skipped else value.operands[:1]  # The callee, or the object whose method it is.
+        return () if value.value_kind is ValueKind.TENSOR else value.operands
     if isinstance(value, Instance) and value.kind is not Kind.DATASET:
         return ()
     return value.possible() if isinstance(value, Choice) else _parts(value)

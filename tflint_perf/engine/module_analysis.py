@@ -38,8 +38,8 @@ def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResul
     except RecursionError:
         result.notes.append((module, 1, "the code nests too deeply, and its analysis was cut short"))
     for finding, _ in result.candidates:
-        places = (finding, *finding.trail, *(finding.fix.edits if finding.fix else ()))
-        sources.whole_files.update(place.path for place in places)
+        edits = finding.fix.edits if finding.fix else ()
+        sources.whole_files.update([finding.path], [step.path for step in finding.trail], [edit.path for edit in edits])
     sources.whole_files.update([path for _, path, _ in result.switched], [path for path, _, _ in result.notes])
     project = workspace.project
     reach = project.component(module).reach

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     import libcst as cst
 
     from tflint_perf.analysis.domain.objects import Function, Instance
-    from tflint_perf.analysis.domain.store import Slot
     from tflint_perf.source.tree import SourceTree
 
 FEW_ITERATIONS = 4
@@ -48,7 +47,6 @@ class Loop(Iteration):
         self._header = header
         self.can_break = False
         self.continues_under: list[PathCondition] = []
-        self.changed: set[Slot] = set()
         self.cleared: set[str] = set()
         """The variables and attributes that this iteration has so far set to None."""
         self.replaced: set[Value] = set()
@@ -103,40 +101,15 @@ def many_iterations(loops: Iterable[Loop]) -> bool:
     return total_trip_count(loops) > FEW_ITERATIONS
 
 
-class Hazard(Tag):
-    """Why tracing a function could change what it does. Each value completes "it ..."."""
-
-    EAGER_ONLY = "needs a tensor's value in Python"
-    MAKES_STATE = "creates variables or layers"
-    PYTHON_STATE = "changes Python state, which a graph would do only once"
-    PYTHON_RANDOM = "draws a Python or NumPy random number, which a graph would freeze"
-    CLOCK = "reads a clock, which a graph would freeze"
-    CONDITIONAL_UPDATE = "applies gradients under a test of a tensor"
-    PRINTS = "prints, which a graph would do only once"
-    FORMATS = "puts a tensor into a Python string, which in a graph shows no value"
-    TF_RANDOM = "draws random numbers, whose seeded stream differs in a graph"
-    UNSEEN_CODE = "calls code that the analysis cannot see"
-
-
 class Activation:
     """One call of a project function."""
 
-    def __init__(self, function: Function, call: Call, arguments: Mapping[str, Value], began: int) -> None:
+    def __init__(self, function: Function, call: Call, arguments: Mapping[str, Value]) -> None:
         self.function = function
         self.call = call
         self.arguments = arguments
-        self.began = began
         self.returns = True
         """False if it can only raise, as an abstract method does."""
-        self.hazards: dict[Hazard, Site] = {}
-        """For an eager call in a loop: the first place of each kind, here or in anything called."""
-        self.reads: set[Slot] = set()
-        """For an eager call in a loop: the variables and attributes from before the call that it reads."""
-
-    @property
-    def reads_changing_state(self) -> bool:
-        """Whether a loop around the call rebinds something that it reads, which a graph would not notice."""
-        return any(not loop.changed.isdisjoint(self.reads) for loop in self.call.context.loops)
 
 
 class Scope(NamedTuple):

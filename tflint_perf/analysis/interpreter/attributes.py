@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import RunEagerlySet, TrainableSet
 from tflint_perf.analysis.domain.objects import (
     Binding,
@@ -57,7 +57,6 @@ def load(m: Machine, owner: Value, name: str, node: cst.CSTNode) -> Value:
     if isinstance(owner, Traced) and name == "python_function" and owner.callee:
         return owner.callee
     if (assigned := m.process.attributes_of(owner)) and name in assigned.values:
-        m.note_read(assigned, name)
         return assigned.values[name]
     if isinstance(owner, Unknown) and owner.role and (provided := m.library.member(m, owner.role, name)):
         return provided
@@ -74,8 +73,6 @@ def _library_member(owner: str, name: str) -> External:
 
 def _of_instance(m: Machine, instance: Instance, name: str, node: cst.CSTNode) -> Value:
     if (value := instance.namespace.values.get(name)) is not None:
-        if m.context.loops:
-            m.note_read(instance.namespace, name)
         return value
     if instance.cls is not None:
         if name == "__class__":
@@ -128,7 +125,6 @@ def store(m: Machine, owner: Value, name: str, value: Value, node: cst.CSTNode) 
         namespace = target.namespace if isinstance(target, Instance | Class | Module) else None
         if isinstance(target, Const) or not (namespace := namespace or m.process.attributes_of(target, create=True)):
             return NONE
-        m.hazard(Hazard.PYTHON_STATE, m.site(node), namespace.born)
         if value is NONE:
             rebinding.note_dropped(m, namespace, name)
         m.store.write(namespace, name, value)

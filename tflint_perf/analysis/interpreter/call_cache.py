@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from tflint_perf.analysis.domain.context import Activation, Call, Context
+from tflint_perf.analysis.domain.context import Call, Context
 from tflint_perf.analysis.domain.objects import Function
 from tflint_perf.analysis.domain.values import Choice, Const, ListValue, Unknown, Value
 
 
 class Memo(NamedTuple):
     result: Value
-    activation: Activation
     operations: frozenset[str]
 
 

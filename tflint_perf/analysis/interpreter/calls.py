@@ -136,7 +136,7 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     before, generation, operations = m.context, m.call_cache.generation, len(m.trace.operations)
     made_from = m.process.instances_made
     exits = Exits(m.store.open(), before.conditions)
-    activation = Activation(function, call, _bind(m, function, call), m.store.clock)
+    activation = Activation(function, call, _bind(m, function, call))
     if m.followed is not None:
         m.followed.append(activation)
     context = before._replace(calls=(*before.calls, activation), loops=() if function.memoized else before.loops)
@@ -154,7 +154,7 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     m.pruner.history.note(function, call, result, written, made_from, emitted=m.call_cache.generation != generation)
     if m.call_cache.generation == generation and signature and call_cache.is_blank(result) and not result.layers:
         used = frozenset(m.trace.operations[operations:])
-        m.call_cache.memos[signature, is_exact] = call_cache.Memo(result, activation, used)
+        m.call_cache.memos[signature, is_exact] = call_cache.Memo(result, used)
     return result
 
 
@@ -242,10 +242,7 @@ def _result(m: Machine, function: Function, frame: Frame, exits: Exits, call: Ca
 
 def _replay(m: Machine, call: Call, memo: call_cache.Memo) -> Value:
     """Stand in for a call that caused no event the last time."""
-    result, earlier, operations = memo
-    for activation in m.eager_calls():
-        activation.reads |= earlier.reads
-        activation.hazards = earlier.hazards | activation.hazards
+    result, operations = memo
     m.trace.operations += operations
     if isinstance(result, Const) or not (
         result.varies_with or call.args or call.keywords or isinstance(result, ListValue)

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from functools import reduce
 from typing import TYPE_CHECKING
 
-from tflint_perf.analysis.domain.context import Call, Hazard, Loop
+from tflint_perf.analysis.domain.context import Call, Loop
 from tflint_perf.analysis.domain.objects import Class, DictValue, Function, Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
@@ -28,8 +28,6 @@ from tflint_perf.analysis.domain.values import (
 )
 
 if TYPE_CHECKING:
-    import libcst as cst
-
     from tflint_perf.analysis.interpreter.machine import Machine
 
 _MAX_ITEMS = 200
@@ -163,7 +161,6 @@ def lookup(m: Machine, table: DictValue, key: Value, default: Value | None = Non
     plain = all(isinstance(value, Unknown | Const) for value in table.values)
     if known is not MISSING and (isinstance(key, Const) or plain):
         if (found := table.entries.get(known)) is not None:
-            m.note_read(table.namespace, known)
             return found
         if table.others and not plain:
             return either(table.others)
@@ -201,9 +198,8 @@ def update(m: Machine, table: DictValue, source: Value) -> None:
         put(m, table, Unknown(), unpacked(m, element(m, source), 1))
 
 
-def mutate(m: Machine, container: ListValue, node: cst.CSTNode) -> None:
+def mutate(m: Machine, container: ListValue) -> None:
     """Note a change to a list. Once it changes in a branch or loop that it was not made in, its order is lost."""
-    m.hazard(Hazard.PYTHON_STATE, m.site(node), container.born)
     if container.born < m.store.clock:
         container.exact, container.length = False, None
         container.varies_with |= frozenset(m.context.loops)
@@ -233,13 +229,12 @@ def concatenated(m: Machine, left: Value, right: Value) -> ListValue:
     return joined
 
 
-def store(m: Machine, container: Value, index: Value, value: Value, node: cst.CSTNode) -> None:
+def store(m: Machine, container: Value, index: Value, value: Value) -> None:
     for option, _ in m.live(container):
         if isinstance(option, DictValue):
-            m.hazard(Hazard.PYTHON_STATE, m.site(node), option.namespace.born)
             put(m, option, index, value)
         elif isinstance(option, ListValue):
-            mutate(m, option, node)
+            mutate(m, option)
             position = whole_number(index)
             if option.exact and position is not None and 0 <= position < len(option.items):
                 option.items[position] = value
@@ -251,8 +246,6 @@ def store(m: Machine, container: Value, index: Value, value: Value, node: cst.CS
         elif isinstance(option, Instance) and option.kind is Kind.GRADIENTS:
             m.set(option, Trait.ALTERED, TRUE)
         elif isinstance(option, Unknown):
-            made_in = option.made.context.calls if option.made else ()
-            m.hazard(Hazard.PYTHON_STATE, m.site(node), made_in[-1].began if made_in else -1)
             # An array that is filled in place holds new data on each iteration.
             is_an_array = option.value_kind is ValueKind.ARRAY
             option.varies_with |= frozenset(m.context.loops) if is_an_array else index.varies_with
@@ -270,12 +263,12 @@ def contains(m: Machine, container: Value, item: Value) -> Value:
 
 def call_list_method(m: Machine, items: ListValue, name: str, call: Call) -> Value:
     if name in ("append", "add", "insert", "appendleft", "extend", "update") and call.args:
-        mutate(m, items, call.site.node)
+        mutate(m, items)
         items.exact &= name in ("append", "extend")
         (extend if name in ("extend", "update") else append)(m, items, call.args[-1])
         return NONE
     if name in ("pop", "popleft", "remove", "clear", "sort", "reverse"):
-        mutate(m, items, call.site.node)
+        mutate(m, items)
         items.exact = False
         return _picked(m, items.items, frozenset(m.context.loops), items)
     return m.items(items.kind, items.items, exact=items.exact) if name == "copy" else m.fresh(items)
@@ -300,7 +293,6 @@ def call_dict_method(m: Machine, table: DictValue, name: str, call: Call) -> Val
     if name not in ("copy", "update"):
         return m.fresh(table)
     target = m.table() if name == "copy" else table
-    m.hazard(Hazard.PYTHON_STATE, call.site, target.namespace.born)
     for source in [table] if name == "copy" else call.args:
         update(m, target, source)
     for key, value in call.keywords.items():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import libcst as cst
 
-from tflint_perf.analysis.domain.context import Call, Hazard, Site, Tracer
+from tflint_perf.analysis.domain.context import Call, Tracer
 from tflint_perf.analysis.domain.objects import DictValue
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
@@ -76,7 +76,7 @@ def operate(m: Machine, operator: cst.CSTNode, left: Value, right: Value) -> Val
         if op is Op.MULTIPLY:
             return m.items("list", [containers.element(m, left if isinstance(left, ListValue) else right)], exact=False)
     if isinstance(left.literal, str) and op is Op.MODULO:
-        return formatted(m, right.items if isinstance(right, ListValue) else [right], m.site(operator))
+        return formatted(right.items if isinstance(right, ListValue) else [right])
     m.library.operate_on(m, (left, right), m.site(operator))
     result = m.symbols.apply(op, left, right)
     if value_kind_of(result) is ValueKind.TENSOR:
@@ -84,10 +84,8 @@ def operate(m: Machine, operator: cst.CSTNode, left: Value, right: Value) -> Val
     return result
 
 
-def formatted(m: Machine, parts: Sequence[Value], site: Site) -> Value:
+def formatted(parts: Sequence[Value]) -> Value:
     value_kinds = {value_kind_of(part) for part in parts}
-    if ValueKind.TENSOR in value_kinds:
-        m.hazard(Hazard.FORMATS, site)
     return Unknown(
         Op.FORMAT, tuple(parts), value_kind=ValueKind.COUNTER if ValueKind.COUNTER in value_kinds else ValueKind.OPAQUE
     )
@@ -150,9 +148,7 @@ def _joined_string(m: Machine, node: cst.FormattedString | cst.ConcatenatedStrin
             for field in current.parts:
                 if isinstance(field, cst.FormattedStringExpression):
                     parts.append(evaluate(m, field.expression))
-                    if field.format_spec and value_kind_of(parts[-1]) is ValueKind.TENSOR:
-                        m.hazard(Hazard.EAGER_ONLY, m.site(node))
-    return formatted(m, parts, m.site(node))
+    return formatted(parts)
 
 
 def _sequence(m: Machine, node: cst.Tuple | cst.List | cst.Set) -> Value:

@@ -162,7 +162,6 @@ def run(m: Machine, loop: Loop, one_iteration: Callable[[], Value | None]) -> No
     loop.can_break = any(taken.how == "break" for taken in exits.taken)
     bounds = (_trip_count_until(loop, taken.guard) for taken in exits.taken if taken.how == "break")
     loop.trip_count = min((bound for bound in (loop.trip_count, *bounds) if bound is not None), default=None)
-    loop.changed = {slot for taken in exits.taken for slot in taken.changes}
     if not exits.taken:
         exits.taken.append(Exit("skipped", ALWAYS, {}, NONE))
     # After the loop, what one iteration decided says nothing: another iteration may have gone the other way.

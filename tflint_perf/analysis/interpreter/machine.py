@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tflint_perf.analysis.domain.context import Activation, Call, Context, Hazard, Scope, Site
+from tflint_perf.analysis.domain.context import Activation, Call, Context, Scope, Site
 from tflint_perf.analysis.domain.events import Created, Event
 from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, Exits, Frame, Instance, Kind
-from tflint_perf.analysis.domain.store import Changes, Namespace, Store
+from tflint_perf.analysis.domain.store import Changes, Store
 from tflint_perf.analysis.domain.symbols import Symbols
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import (
@@ -71,22 +71,6 @@ class Machine:
     def emit(self, event: Event) -> None:
         self.trace.events.append(event)
         self.call_cache.invalidate()
-
-    def eager_calls(self, born: int = -1) -> Iterator[Activation]:
-        """The running calls that a fix might trace, innermost first, if they began after the time `born`."""
-        if self.context.loops and self.context.tracer is None:
-            for activation in reversed(self.context.calls):
-                if activation.began <= born:
-                    return
-                yield activation
-
-    def hazard(self, hazard: Hazard, site: Site, born: int = -1) -> None:
-        for activation in self.eager_calls(born):
-            activation.hazards.setdefault(hazard, site)
-
-    def note_read(self, namespace: Namespace, name: Hashable) -> None:
-        for activation in self.eager_calls(namespace.born):
-            activation.reads.add((namespace, name))
 
     def create(self, kind: Kind, api: str, call: Call, cls: Class | None = None) -> Instance:
         self.trace.kinds.add(kind)

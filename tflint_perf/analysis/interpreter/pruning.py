@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflint_perf.analysis import effects
-from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import Built, Lookup
 from tflint_perf.analysis.domain.objects import (
     WEIGHTED_KINDS,
@@ -103,12 +103,6 @@ class Pruner:
         summary = m.sources.summary(definition)
         if summary is None or self.focus.needs_every_op(context):
             return None
-        if (
-            context.loops
-            and context.tracer is None
-            and (context.replica or any(x.kind is Kind.TAPE for x in context.managers))
-        ):
-            return None
         values, call_name = call.values, definition[1].rpartition(".")[2]
         on_tensors = ValueKind.TENSOR in map(value_kind_of, values)
         wanted, receiver = self.focus.at(context), values[0] if is_method and values else None
@@ -189,7 +183,6 @@ class Pruner:
 
 
 def not_followed(m: Machine, name: str, call: Call) -> Unknown:
-    m.hazard(Hazard.UNSEEN_CODE, call.site)
     m.trace.operations.append("unseen")
     result = m.fresh(*call.values)
     result.name = name

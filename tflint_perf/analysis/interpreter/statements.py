@@ -91,7 +91,7 @@ def _assigned_value(m: Machine, target: cst.CSTNode, node: cst.CSTNode) -> Value
 def _augmented(m: Machine, node: cst.AugAssign) -> Value | None:
     old, change = expressions.evaluate(m, node.target), expressions.evaluate(m, node.value)
     if isinstance(old, ListValue) and old.kind == "list" and isinstance(node.operator, cst.AddAssign):
-        containers.mutate(m, old, node)
+        containers.mutate(m, old)
         containers.extend(m, old, change)
         return NONE
     if m.context.loops and is_number(old) and is_number(change):
@@ -107,7 +107,7 @@ def _delete(m: Machine, node: cst.Del) -> Value:
     if isinstance(node.target, cst.Subscript):
         table, key = expressions.evaluate(m, node.target.value), expressions.index_of(m, node.target)
         if isinstance(table, DictValue) and key.literal in table.entries:
-            containers.store(m, table, key, NONE, node)
+            containers.store(m, table, key, NONE)
     return NONE
 
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import libcst as cst
 
-from tflint_perf.analysis.domain.context import Hazard
 from tflint_perf.analysis.domain.objects import Frame, Imported
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import NONE, Choice, External, ListValue, Unknown, Value
@@ -28,8 +27,6 @@ def load(m: Machine, name: str) -> Value:
     while frame is not None:
         value = frame.namespace.values.get(name)
         if value is not None:
-            if frame is not m.frame and m.context.loops:
-                m.note_read(frame.namespace, name)
             return imports.forced(m, value) if type(value) in _MAY_BE_IMPORTED else value
         frame = frame.parent
     module = m.frame.module
@@ -54,8 +51,7 @@ def declare_outer(m: Machine, node: cst.Global | cst.Nonlocal) -> None:
 
 def assign(m: Machine, target: cst.CSTNode, value: Value) -> None:
     if type(target) is cst.Name:
-        if outer := m.frame.outer_names.get(target.value):
-            m.hazard(Hazard.PYTHON_STATE, m.site(target), outer.born)
+        outer = m.frame.outer_names.get(target.value)
         if value is NONE:
             rebinding.note_dropped(m, outer or m.frame.namespace, target.value)
         bind(m, target.value, value)
@@ -63,7 +59,7 @@ def assign(m: Machine, target: cst.CSTNode, value: Value) -> None:
         attributes.store(m, expressions.evaluate(m, target.value), target.attr.value, value, target)
     elif isinstance(target, cst.Subscript):
         container = expressions.evaluate(m, target.value)
-        containers.store(m, container, expressions.index_of(m, target), value, target)
+        containers.store(m, container, expressions.index_of(m, target), value)
     elif isinstance(target, cst.Tuple | cst.List):
         _unpack(m, target.elements, value)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import keras_objects, library_names
-from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
+from tflint_perf.analysis.domain.context import Call, Tracer
 from tflint_perf.analysis.domain.events import Buffered, Created, DatasetMapped, ImageSized, IteratorAdvanced
 from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
 from tflint_perf.analysis.domain.symbols import value_kind_of
@@ -160,13 +160,9 @@ def _iterator(m: Machine, dataset: Instance, name: str, call: Call) -> Value:
 
 def advance(m: Machine, iterator: Value, call: Call) -> Value:
     """`next(iterator)`."""
-    over_dataset = False
     if isinstance(iterator, Unknown) and iterator.op is Op.ITER and iterator.made:
         source = iterator.operands[0]
         source = source.role if isinstance(source, Unknown) and source.role else source
         for dataset in instances(source, Kind.DATASET, m.context.conditions):
             m.emit(IteratorAdvanced(call, dataset, iterator.made))
-            over_dataset = True
-    if not over_dataset:
-        m.hazard(Hazard.UNSEEN_CODE, call.site)
     return containers.next_element(m, iterator)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard, Scope, Tracer
+from tflint_perf.analysis.domain.context import Call, Scope, Tracer
 from tflint_perf.analysis.domain.events import (
     ApplyGradients,
     Compile,
@@ -42,7 +42,6 @@ registry.names(_PRETRAINED, ModelLoaded)
 
 @registry.method(Kind.MODEL, "__init__")
 def _init(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.MAKES_STATE, call.site)
     m.emit(Created(call, model))
     if trainable := call.given(None, "trainable"):
         m.emit(TrainableSet(call, model, trainable))
@@ -90,7 +89,6 @@ def _states_input_shape(layer: Value) -> bool:
     emits=[Kind.MODEL],
 )
 def _ready_made(m: Machine, name: str, call: Call) -> Value:
-    m.hazard(Hazard.MAKES_STATE, call.site)
     model = m.announce(Kind.MODEL, library_names.last(name), call)
     m.set(model, Trait.OPAQUE, TRUE)
     layers.mark_built(m, model, call)
@@ -108,7 +106,6 @@ def _compile(m: Machine, model: Instance, name: str, call: Call) -> Value:
     # A model with its own training step that names no optimizer does not use the default one.
     given = call.argument(0, "optimizer") or (Unknown() if model.overrides("train_step") else Const("rmsprop"))
     optimizer = m.map(given, optimizer_for)
-    m.hazard(Hazard.MAKES_STATE, call.site)
     m.set(model, "optimizer", optimizer)
     m.set(model, Trait.COMPILED, m.create(Kind.PLAIN, "compile", call))
     m.emit(Compile(call, model, name, optimizer))
@@ -170,7 +167,6 @@ def _train_on_batch(m: Machine, model: Instance, name: str, call: Call) -> Value
 
 
 def _train(m: Machine, model: Instance, call: Call, managers: tuple[Instance, ...]) -> None:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     scopes, outer = _training_scopes(m, model), m.context
     if scopes and model.api and not model.context.scopes and not call.context.scopes:
         # Compiling in a scope does not give the model a strategy, so a first call outside one builds it outside.
@@ -234,19 +230,16 @@ def _score(m: Machine, model: Instance, call: Call) -> None:
     Kind.MODEL, "predict predict_generator predict_on_batch predict_classes predict_proba", emits=[Predict]
 )
 def _predict(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(Predict(call, model, name, _training_scopes(m, model)))
     return m.fresh(value_kind=ValueKind.ARRAY)
 
 
 @registry.method(Kind.MODEL, "evaluate evaluate_generator test_on_batch", emits=[Evaluate])
 def _evaluate(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(Evaluate(call, model, name))
     return m.fresh()
 
 
 @registry.method(Kind.MODEL, "summary export")
 def _eager_method(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     return m.fresh()

@@ -7,7 +7,7 @@ import math
 import re
 from typing import TYPE_CHECKING
 
-from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
+from tflint_perf.analysis.domain.context import Call, Tracer
 from tflint_perf.analysis.domain.events import Built, Created, Lookup, RowLoop, TrainableSet
 from tflint_perf.analysis.domain.objects import Bound, Instance, Kind
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
@@ -47,7 +47,6 @@ def note_input_length(m: Machine, table: Instance, source: Value) -> None:
 
 @registry.method(Kind.LAYER, "__init__")
 def _init(m: Machine, layer: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.MAKES_STATE, call.site)
     if (trainable := call.given(None, "trainable")) and (layer.cls or layer.api == "Embedding"):
         m.emit(TrainableSet(call, layer, trainable))
     if layer.api in (*_RECURRENT, "Embedding"):
@@ -125,10 +124,6 @@ def _keras_call(m: Machine, layer: Instance, name: str, call: Call) -> Value:
     if layer.api == "Embedding":
         note_input_length(m, layer, call.first("inputs"))
         m.emit(Lookup(call, layer))
-    elif _is_random(layer):
-        m.hazard(Hazard.TF_RANDOM, call.site)
-    elif layer.get(Trait.OPAQUE) or not layer.api:
-        m.hazard(Hazard.UNSEEN_CODE, call.site)
     if function := layer.get(Trait.FUNCTION):
         calls.call_with(m, function, call, call.args[:1])
     if layer.get(Trait.RUNNING) is not TRUE:

@@ -6,14 +6,13 @@ import re
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import WeightsLoaded
 from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, Traced, instances
 from tflint_perf.analysis.domain.signals import Revealed
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import (
-    MISSING,
     Choice,
     Const,
     External,
@@ -39,7 +38,6 @@ _OTHER_FRAMEWORKS = re.compile(
     r"|ultralytics|tflearn|autokeras|keras_tuner|kerastuner|lightfm|darts|neuralprophet|sdv|ctgan|rl"
     r"|keras\.wrappers)\b"
 )
-_MUTATORS = {"append", "extend", "insert", "appendleft", "put", "write", "writerow", "pop"}
 _ROW_BY_ROW = {"apply", "progress_apply", "applymap"}
 _STRING_METHODS = {"lower", "upper"}
 _PURE_METHODS = {"reshape", "astype", "copy", "transpose", "flatten", "ravel", "squeeze", "tolist", "to_numpy"}
@@ -80,11 +78,8 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
     if name == "get" and call.args and isinstance(key := call.args[0].literal, str):
         return m.symbols.derive(Op.SUBSCRIPT, receiver, Const(key), name=key)
     if name == "format" and isinstance(receiver.literal, str):
-        if ValueKind.TENSOR in map(value_kind_of, call.values):
-            m.hazard(Hazard.EAGER_ONLY if re.search(r":[^{}]+\}", receiver.literal) else Hazard.FORMATS, call.site)
         return Unknown(Op.FORMAT, call.values)
     if name in ("numpy", "item"):
-        m.hazard(Hazard.EAGER_ONLY, call.site)
         inference.note_read(m, name, receiver, call)
         return Unknown(Op.NUMPY, (receiver,), value_kind=ValueKind.ARRAY)
     if name == "restore":
@@ -96,8 +91,6 @@ def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value:
         return data.advance(m, receiver, call)
     if handled := sessions.call_method(m, receiver, name, call) or storage.call_method(m, receiver, name, call):
         return handled
-    if name in _MUTATORS and value_kind_of(receiver) is not ValueKind.TENSOR:
-        m.hazard(Hazard.PYTHON_STATE, call.site)
     result = _result(m, receiver, name, call)
     if name in _PURE_METHODS:
         result.varies_with = Unknown(Op.SYMBOL, result.operands).varies_with
@@ -211,7 +204,6 @@ def _result(m: Machine, source: Value, name: str, call: Call) -> Unknown:
     if value_kind is ValueKind.TENSOR:
         m.trace.operations.append(f"method.{name}")
     elif not isinstance(source.literal, str):
-        m.hazard(Hazard.UNSEEN_CODE, call.site)
         m.trace.operations.append("unseen")
     weights.use_whole(m, call.values, call.site)
     result = m.fresh(
@@ -230,10 +222,6 @@ def _tensorflow_setting(m: Machine, name: str, call: Call) -> Value:
 def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
     short = library_names.last(name)
     is_random = "random" in name.lower() or short == "dropout"
-    if is_random and "stateless" not in short:
-        m.hazard(Hazard.TF_RANDOM, call.site)
-    if name.startswith("keras.metrics.") and short[0].isupper():
-        m.hazard(Hazard.MAKES_STATE, call.site)
     m.trace.operations.append(name)
     weights.use_whole(m, call.values, call.site)
     sessions.note_op(m, name, call)
@@ -249,15 +237,8 @@ def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
 @registry.function(r".+", rank=4)
 def library_call(m: Machine, name: str, call: Call) -> Unknown:
     package = name.partition(".")[0]
-    value_kinds = {value_kind_of(value) for value in call.values if value.literal is MISSING}
     result = Unknown(Op.CALL, (External(name), *call.values))
     result.made = call
-    if package == "random" or name.startswith("numpy.random."):
-        m.hazard(Hazard.PYTHON_RANDOM, call.site)
-    elif package in ("numpy", "math") and ValueKind.TENSOR in value_kinds:
-        m.hazard(Hazard.EAGER_ONLY, call.site)
-    elif package not in ("numpy", "math") or ValueKind.OPAQUE in value_kinds:
-        m.hazard(Hazard.PRINTS if "logging" in name else Hazard.UNSEEN_CODE, call.site)
     m.trace.operations.append("numpy" if package == "numpy" else "unseen")
     if package == "numpy":
         result.value_kind = ValueKind.ARRAY

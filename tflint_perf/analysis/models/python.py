@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import ClockRead, IteratorAdvanced
 from tflint_perf.analysis.domain.objects import (
     Binding,
@@ -173,14 +173,13 @@ def _len(m: Machine, name: str, call: Call) -> Value:
 def _convert(m: Machine, name: str, call: Call) -> Value:
     value = call.first()
     if value_kind_of(value) is ValueKind.TENSOR:
-        m.hazard(Hazard.UNSEEN_CODE, call.site)
         return Unknown(Op.NUMPY, (value,))
     return m.symbols.apply(Op(library_names.last(name)), value)
 
 
 @registry.function(r"builtins\.(str|repr|format)")
 def _text(m: Machine, name: str, call: Call) -> Value:
-    return expressions.formatted(m, call.args, call.site)
+    return expressions.formatted(call.args)
 
 
 @registry.function(r"builtins\.(min|max|sum|abs|any|all|round|callable|issubclass|hash|id|divmod)")
@@ -339,7 +338,6 @@ def _input(m: Machine, name: str, call: Call) -> Value:
 
 @registry.function(r"builtins\.print")
 def _print(m: Machine, name: str, call: Call) -> Value:
-    m.hazard(Hazard.PRINTS, call.site)
     return NONE
 
 
@@ -348,7 +346,6 @@ def _print(m: Machine, name: str, call: Call) -> Value:
     emits=[ClockRead],
 )
 def _clock(m: Machine, name: str, call: Call) -> Value:
-    m.hazard(Hazard.CLOCK, call.site)
     if m.context.tracer is not None:
         m.emit(ClockRead(call, name))
     return m.fresh(External(name), op=Op.CLOCK)

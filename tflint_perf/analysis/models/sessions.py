@@ -6,7 +6,7 @@ import functools
 import re
 from typing import TYPE_CHECKING
 
-from tflint_perf.analysis.domain.context import Call, Hazard, Tracer
+from tflint_perf.analysis.domain.context import Call, Tracer
 from tflint_perf.analysis.domain.events import GraphOp, GraphReset, SessionRun
 from tflint_perf.analysis.domain.objects import Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
@@ -61,7 +61,6 @@ def _session_as_default(m: Machine, session: Instance, name: str, call: Call) ->
 
 @registry.method(Kind.SESSION, "run", emits=[SessionRun])
 def _run(m: Machine, session: Instance | None, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(SessionRun(call, session))
     return m.fresh(value_kind=ValueKind.ARRAY)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import HeavyCall, ModelLoaded, WeightsCopied, WeightsLoaded
 from tflint_perf.analysis.domain.objects import Instance, Kind
 from tflint_perf.analysis.domain.tags import Op
@@ -30,7 +30,6 @@ def _load_saved_model(m: Machine, name: str, call: Call) -> Value:
 
 @registry.method(Kind.MODEL, "load_weights set_weights", emits=[WeightsLoaded])
 def _load_weights(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(WeightsLoaded(call, model, name))
     if name == "load_weights":
         m.emit(ModelLoaded(call, name, model))
@@ -39,7 +38,6 @@ def _load_weights(m: Machine, model: Instance, name: str, call: Call) -> Value:
 
 @registry.method(Kind.MODEL, "save save_weights")
 def _save(m: Machine, model: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     m.emit(HeavyCall(call, name))
     return m.fresh()
 
@@ -52,7 +50,6 @@ def _copy_weights(m: Machine, layer: Instance, name: str, call: Call) -> Value:
 
 @registry.function(r"keras.*save_model|tf\.saved_model\.save|gc\.collect", emits=[HeavyCall])
 def _heavy_function(m: Machine, name: str, call: Call) -> Value:
-    m.hazard(Hazard.EAGER_ONLY, call.site)
     is_only_the_youngest = name == "gc.collect" and call.first("generation").literal in (0, 1)
     if not is_only_the_youngest:
         m.emit(HeavyCall(call, library_names.last(name) if name.startswith("keras") else name))
@@ -62,12 +59,10 @@ def _heavy_function(m: Machine, name: str, call: Call) -> Value:
 def call_method(m: Machine, receiver: Value, name: str, call: Call) -> Value | None:
     """The methods that move weights, whether or not `receiver` is known to be a layer."""
     if name == "get_weights" and not call.values:
-        m.hazard(Hazard.EAGER_ONLY, call.site)
         arrays = m.fresh(op=Op.WEIGHT_ARRAYS)
         arrays.made = call
         return arrays
     if name == "set_weights" and m.context.loops:
-        m.hazard(Hazard.EAGER_ONLY, call.site)
         sources = (part for part in provenance(call.first("weights")) if isinstance(part, Unknown))
         read = next((part.made for part in sources if part.op is Op.WEIGHT_ARRAYS), None)
         m.emit(WeightsCopied(call, read))

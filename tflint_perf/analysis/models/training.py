@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard
+from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import ApplyGradients, Created
 from tflint_perf.analysis.domain.objects import Bound, Function, Instance, Kind, instances
-from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Trait, ValueKind
 from tflint_perf.analysis.domain.values import NONE, ListValue, Unknown, Value
 from tflint_perf.analysis.interpreter import calls, containers
@@ -33,7 +32,6 @@ registry.words(".minimize", Kind.TAPE)
 
 @registry.method(Kind.OPTIMIZER, "__init__")
 def _init(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.MAKES_STATE, call.site)
     m.emit(Created(call, optimizer))
     inner = call.given(0, "optimizer", "inner_optimizer", "opt", "identifier")
     if inner is not None and (instances(inner, Kind.OPTIMIZER) or (optimizer.api == "get" and inner.literal is None)):
@@ -109,9 +107,6 @@ def _apply(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
         applied = containers.element(m, call.first("grads"))
     else:
         applied = containers.unpacked(m, containers.element(m, call.first("grads_and_vars")), 0)
-    entered = next((activation.call.context for activation in m.eager_calls()), call.context)
-    if any(value_kind_of(test) is ValueKind.TENSOR for test, _ in call.context.branches - entered.conditions):
-        m.hazard(Hazard.CONDITIONAL_UPDATE, call.site)
     m.trace.operations.append("apply_gradients")
     m.emit(ApplyGradients(call, optimizer, applied))
     sessions.note_op(m, f"optimizer.{name}", call)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from tflint_perf.analysis import library_names
-from tflint_perf.analysis.domain.context import Call, Hazard, Site
+from tflint_perf.analysis.domain.context import Call, Site
 from tflint_perf.analysis.domain.events import DenseUse, Lookup
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.tags import Op, ValueKind
@@ -21,7 +21,6 @@ registry.declare_class(r"tf(\.python\.ops\.variables)?\.Variable|keras\.Variable
 
 @registry.method(Kind.VARIABLE, "__init__")
 def _init(m: Machine, variable: Instance, name: str, call: Call) -> Value:
-    m.hazard(Hazard.MAKES_STATE, call.site)
     m.trace.operations.append("tf.Variable")
     sessions.note_op(m, "tf.Variable", call)
     return NONE
