@@ -95,7 +95,7 @@ async def test_quick_fix_fix_all_and_suppression(project, cli):
 
 @synchronous
 async def test_an_unsafe_fix_is_labelled_and_left_out_of_fix_all(project):
-    by_epoch = FIT_LOOP.replace("x, y in batches()", "epoch in range(20)").replace("(x, y)", "(x, y, epochs=1)")
+    by_epoch = FIT_LOOP.replace("x, y in batches()", "epoch in range(2000)").replace("(x, y)", "(x, y, epochs=1)")
     async with editing(project) as editor:
         editor.open("a.py", by_epoch.replace("\n\n", "\nx, y = load()\n"))
         fix, _ = await editor.actions("a.py", line=5)
