@@ -139,6 +139,8 @@ def test_an_ascii_terminal_gets_escapes(project):
 
 
 def test_a_check_with_nothing_to_parse_imports_nothing_slow(project):
+    write(project, {"first.py": f"{CLEAN}print(1)\n"})
+    run_module("tflint_perf", "check")  # The first run of all stores what the library models emit, which takes LibCST.
     write(project, {"a.py": CLEAN})
     script = "import sys; from tflint_perf.frontends.cli import main; main(['check']); print(*sys.modules)"
     loaded = set(run(sys.executable, "-c", script).stdout.split())
