@@ -54,6 +54,8 @@ def _doubt(code: Code, call: ast.Call, given: Facts, uses: list[Predict]) -> str
         return "The input must be an array or a tensor, and then runs as one batch."
     if any(fact.rows != 1 for fact in given):
         return "The input then runs as one batch, so it must fit in memory."
+    if code.sources.imports("pandas") and any(fact.sort is Sort.ARRAY and not fact.dtype for fact in given):
+        return "The array must be numeric, which one from a DataFrame of mixed types is not."
     if not all(use.model.api and not use.model.overrides("predict") and not use.context.entry_points for use in uses):
         return "The model may have a `predict` of its own."
     if any(syntax.argument(each, None, "steps_per_execution") for each in keras_calls.compiles(code, call)):

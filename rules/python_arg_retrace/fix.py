@@ -1,4 +1,4 @@
-"""Passes a counter that only labels summaries as an int64 tensor."""
+"""Passes a changing Python number as a tensor, where it only labels summaries or is computed with tensors."""
 
 from __future__ import annotations
 
@@ -11,34 +11,56 @@ from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit, Fix
 from tflint_perf.rewriting import arguments, blocks, edits, imports, invariance, names, tracing
 from tflint_perf.rewriting.effects import Code, risks
+from tflint_perf.rewriting.effects.risks import Weight
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 from . import changing_arguments
 
-_OTHER_USES = "the function uses the value as more than a summary's step, and a tensor may not suit those uses"
+_OTHER_USES = "the function uses the value for more than arithmetic or a summary's step, which a tensor may not suit"
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
-    tree, node = diagnoses[0].call.site
+    tree, node = site = diagnoses[0].call.site
     if not isinstance(node, cst.Call) or arguments.is_open(node):
         return NoFix("the call's arguments cannot all be seen")
-    constant, dtype = imports.spell(tree, node, "tf.constant"), imports.spell(tree, node, "tf.int64")
-    changes: list[Edit] = [*constant.edits, *dtype.edits]
     calls = [event for diagnosis in diagnoses for event in diagnosis.events if isinstance(event, TracedCall)]
-    for call in calls:
-        for value in changing_arguments(call):
-            given = _argument_for(call, node, value)
-            if given is None or not call.activations or not all(_only_labels(one, value) for one in call.activations):
-                return NoFix(_OTHER_USES)
-            changes += edits.surround(tree, given.value, f"{constant.text}(", f", dtype={dtype.text})")
     functions = [activation.function for call in calls for activation in call.activations]
     code = Code(program, calls, *(function.site for function in functions))
-    lost = invariance.lost_by_one_trace(code, functions, code.node(diagnoses[0].call.site), None)
+    changes: list[Edit] = []
+    dtypes = set()
+    for call in calls:
+        for value in changing_arguments(call):
+            given, dtype = _argument_for(call, node, value), _dtype_for(code, call, value)
+            if given is None or dtype is None:
+                return NoFix(_OTHER_USES)
+            maker = imports.spell(tree, node, "tf.constant")
+            kind = imports.spell(tree, node, f"tf.{dtype}")
+            changes += [*maker.edits, *kind.edits]
+            changes += edits.surround(tree, given.value, f"{maker.text}(", f", dtype={kind.text})")
+            dtypes.add(dtype)
+    lost = invariance.lost_by_one_trace(code, functions, code.node(site), None)
     if risks.breaks(lost):
         return tracing.refusal(code, "the function depends on being traced again:", lost[0])
     doubt = tracing.warning(code, lost) or "The function's Python code then runs once, not on every call."
-    return edits.make_fix("unsafe", f"Pass the step as an int64 tensor. {doubt}", changes, tree)
+    return edits.make_fix(
+        "unsafe", f"Pass the value as a tensor of {' or '.join(sorted(dtypes))}. {doubt}", changes, tree
+    )
+
+
+def _dtype_for(code: Code, call: TracedCall, value: Value) -> str | None:
+    """int64 for the step of summaries, or the dtype of the tensors that it is only computed with."""
+    if not call.activations:
+        return None
+    if all(_only_labels(activation, value) for activation in call.activations):
+        return "int64"
+    labels = {name for one in call.activations for name, passed in one.arguments.items() if passed is value}
+    found = tracing.assess(code, call.activations)
+    if found.casts or any(risk.wants_python or risk.weight is Weight.BREAKS for risk in found.survey.risks):
+        return None
+    dtypes = {found.conversions.get(label) for label in labels}
+    dtype = dtypes.pop() if len(dtypes) == 1 else None
+    return dtype if dtype and dtype.startswith("float") else None
 
 
 def _argument_for(call: TracedCall, node: cst.Call, value: Value) -> cst.Arg | None:

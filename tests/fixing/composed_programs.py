@@ -17,7 +17,7 @@ DENSE = "keras.layers.Dense(3, activation='tanh'{}), keras.layers.Dense(1)"
 MODELS = [
     f"model = keras.Sequential([keras.Input((4,)), {DENSE.format('')}])",
     f"model = keras.Sequential([{DENSE.format('')}])",
-    "def build():\n    inputs = keras.Input((4,))\n    hidden = keras.layers.Dense(3)(inputs)\n"
+    "def build():\n    inputs = keras.Input((4,))\n    hidden = keras.layers.Dense(3, 'tanh')(inputs)\n"
     "    hidden = keras.layers.BatchNormalization()(hidden)\n"
     "    return keras.Model(inputs, keras.layers.Dense(1)(hidden))\nmodel = build()",
     "class Net(keras.Model):\n    def __init__(self):\n        super().__init__()\n        self.gain = 1.0\n"

@@ -15,7 +15,7 @@ from tflint_perf.settings import Options
 pytestmark = pytest.mark.tensorflow
 RUNNER = Path(__file__).with_name("train_pairs.py")
 PROGRAMS = compose(int(os.environ.get("TFLINT_PERF_TEST_SEED", "0")))
-UNSAFE_STEPS_RUN = 40
+UNSAFE_STEPS_RUN = 30
 
 
 @pytest.fixture(scope="module")

@@ -141,6 +141,8 @@ def decorate(code: Code, activations: Sequence[Activation], *, distributed: bool
     assert isinstance(node, cst.FunctionDef)
     if any(loop in activations[0].function.varies_with for one in activations for loop in one.call.context.loops[-1:]):
         found.risks.append(Risk("is defined anew on every iteration", Weight.BREAKS, advice="define it above the loop"))
+    elif activations[0].function.varies_with:
+        found.risks.append(Risk("is traced again each time that a loop defines it", Weight.UNPROVEN))
     function = code.node(site)
     assert isinstance(function, syntax.Function)
     changes = convert_inputs(code, found, tree, code.inference.calls.uses(function).calls)

@@ -17,7 +17,12 @@ from tflint_perf.rewriting.effects.timeline import Timeline, When
 _UNKNOWN = (Sort.UNKNOWN, Sort.METHOD)
 _REFLECTION = ("setattr", "delattr", "exec", "eval", "globals", "locals", "vars")
 _ENDS_TRAINING = ("KeyboardInterrupt", "StopIteration", "OutOfRangeError")
-_GLOBAL_SETTINGS = ("tf.config.", "keras.backend.set_", "keras.backend.clear_session", "keras.mixed_precision.")
+_GLOBAL_SETTINGS = (
+    "tf.config.",
+    "keras.backend.set_learning_phase",
+    "keras.backend.clear_session",
+    "keras.mixed_precision.",
+)
 _HARMLESS_MANAGERS = ("scope", "open", "tqdm", "trange")
 
 
@@ -123,6 +128,13 @@ class Changes:
     def _of_attributes(self) -> Iterator[Risk]:
         for read in self._survey.attributes:
             assert isinstance(read.node, ast.Attribute)
+            for call in filter(None, map(syntax.call_of, self._sources.references("setattr"))):
+                if len(call.args) == 3 and any(
+                    self._is_same(o, f) for o in read.owners for f in self._of(call.args[0])
+                ):
+                    names = {fact.name for fact in self._of(call.args[1])}
+                    if repr(read.node.attr) in names or "" in names:
+                        yield from self._frozen(read, call, is_certain="" not in names)
             for store in self._sources.attribute_stores(read.node.attr):
                 receivers = self._of(store.value)
                 if self._sets_the_rate(store, receivers):
@@ -185,6 +197,8 @@ class Changes:
                     yield call.func.value, call
                 elif call.args and library.last(syntax.dotted(call.func) or "") in ("shuffle", "copyto"):
                     yield call.args[0], call
+                elif destination := syntax.argument(call, None, "out"):
+                    yield destination, call
 
     def _of_leaks(self) -> Iterator[Risk]:
         """A layer's activity losses are tensors of the graph, which code outside it cannot use."""

@@ -24,7 +24,6 @@ class Role(Enum):
     STRATEGY = auto()
     DISTRIBUTION = auto()
     SPARSE = auto()
-    TABLE = auto()
     GENERATOR = auto()
 
 
@@ -42,7 +41,6 @@ _ROLES = [
         (r"tf\.distribute.*(\.\w*Strategy|\.get_strategy)", Role.STRATEGY),
         (r"tensorflow_probability.*\.distributions\.[A-Z]\w+", Role.DISTRIBUTION),
         (r"scipy\.sparse\..+", Role.SPARSE),
-        (r"pandas\.(DataFrame|Series|read_\w+|concat)", Role.TABLE),
         (r"numpy\.random\.(default_rng|RandomState)|random\.Random", Role.GENERATOR),
     )
 ]

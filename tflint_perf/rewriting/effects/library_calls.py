@@ -30,7 +30,7 @@ def visit(survey: Survey, call: ast.Call, place: Place) -> None:
             risk = _method(survey, callee.owner, callee.name, call, place)
         elif callee.sort in (Sort.OBJECT, Sort.INSTANCE) and library.role_of(callee.name):
             survey.use((callee,), call, place)
-            risk = None
+            risk = risks.TF_RANDOM if callee.name.startswith("keras.initializers.") else None
         else:
             risk = None if callee.sort is Sort.NONE else _unseen(survey, call, place)
         if risk:
@@ -159,6 +159,10 @@ def _note_inputs(survey: Survey, op: str, call: ast.Call, place: Place) -> None:
     elif op in library.INDEXING_OPS:
         indices = values[op in ("gather", "gather_nd", "embedding_lookup", "take") :]
         survey.indices |= facts.feeds_of(*(survey.of(each, place) for each in indices))
+    else:
+        sizes = syntax.arguments(call)[op not in ("zeros", "ones", "eye", "fill", "normal", "uniform") :]
+        numbers = (leaf for each in sizes for leaf in facts.leaves(survey.of(each, place)) if leaf.sort is Sort.NUMBER)
+        survey.indices |= facts.feeds_of(tuple(number for number in numbers if number.dtype != "float"))
     survey.needs_static_shapes |= op in ("unstack", "int_shape") or (
         op == "squeeze" and len(syntax.arguments(call)) < 2
     )

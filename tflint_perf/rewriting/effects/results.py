@@ -227,8 +227,6 @@ def of_attribute(owner: Fact, name: str) -> Facts:
             return known.get(name) or (Fact(Sort.VARIABLE, steady=True),)
     if role is Role.STRATEGY and name == "num_replicas_in_sync":
         return (Fact(Sort.NUMBER, dtype="int", steady=True),)
-    if role is Role.TABLE and name == "values":
-        return (Fact(Sort.ARRAY),)
     if owner.sort is Sort.METHOD:
         owner = Fact(Sort.UNKNOWN, feeds=owner.feeds)
     return (Fact(Sort.METHOD, name, owner=owner, feeds=facts.parts_of(owner.feeds)),)

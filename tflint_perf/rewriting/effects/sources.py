@@ -44,6 +44,11 @@ class Sources:
                 modules = [package, *(f"{package}.{name}".lstrip(".") for name in modules if name != "*")]
             yield from filter(None, (self.resolve(statement, module, level) for module in modules))
 
+    def imports(self, package: str) -> bool:
+        statements = (statement for file in self.files.values() for statement in file.imports)
+        modules = (getattr(each, "module", None) or alias.name for each in statements for alias in each.names)
+        return any(module.partition(".")[0] == package for module in modules)
+
     def references(self, name: str) -> list[Reference]:
         """The loads of a name, also under the other names that imports give it."""
         names = (name, *self._aliases.get(name, ()))

@@ -94,7 +94,7 @@ class Survey:
     def is_own(self, fact: Fact) -> bool:
         """Whether the surveyed code itself makes that container or array."""
         if fact.node is None:
-            return fact.sort in facts.CONTAINERS
+            return fact.sort is Sort.SEQUENCE and not fact.exact
         return fact.sort is not Sort.INSTANCE and not fact.feeds and syntax.is_within(fact.node, self.code)
 
     def enter(self, callee: Fact, call: ast.Call | None, node: ast.AST, place: Place) -> None:
@@ -292,6 +292,9 @@ class Survey:
             self.needs_static_shapes |= not _suits_any_length(node)
         if facts.feeds_of(owners) and node.attr in (*library.ARRAY_METHODS, "T", "size"):
             self.note(risks.NEEDS_NUMPY, syntax.call_of(node) or node, place)
+        elif facts.must_be(owners, Sort.ARRAY, Sort.TENSOR) and node.attr not in library.TENSOR_ATTRIBUTES:
+            if not syntax.call_of(node):
+                self.note(risks.unlisted(risks.spelled(node)), node, place)
         elif not facts.must_be(owners, Sort.LIBRARY, Sort.ARRAY, *TENSORS) or not facts.must_be(
             self.of(node, place), Sort.LIBRARY, Sort.METHOD, Sort.SHAPE, Sort.TEXT
         ):

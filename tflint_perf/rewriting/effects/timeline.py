@@ -40,7 +40,11 @@ class Timeline:
         self.anchors = [anchor]
         """The traced code, and the calls that lead to it."""
         self._find_anchors()
-        self._span = {node for body in {*map(syntax.body_of, self.anchors)} for node in self._span_in(body)}
+        self._span: set[ast.AST] = set()
+        self._stretches: dict[ast.AST, tuple[tuple[int, int], tuple[int, int]]] = {}
+        """For a function with several anchors: from where the first starts to where the last ends."""
+        for body in {*map(syntax.body_of, self.anchors)}:
+            self._add_span(body)
 
     @classmethod
     def over(cls, inference: Inference, span: Sequence[ast.AST]) -> Timeline:
@@ -70,19 +74,19 @@ class Timeline:
             return True
         return any(self._loops(call) or self.repeats(syntax.body_of(call), (*above, body)) for call in callers)
 
-    def _span_in(self, body: ast.AST) -> list[ast.AST]:
-        if self.repeats(body):
-            return [body]
+    def _add_span(self, body: ast.AST) -> None:
         anchors = [anchor for anchor in self.anchors if syntax.body_of(anchor) is body]
-        loops = [around[-1] for anchor in anchors if (around := self._loops(anchor))]
-        places = [syntax.start(syntax.statement_of(anchor)) for anchor in anchors]
-        statements = (part for part in syntax.walk(*syntax.statements_of(body)) if isinstance(part, ast.stmt))
-        simple = (each for each in statements if len(anchors) > 1 and not hasattr(each, "body"))
-        return [*loops, *(each for each in simple if min(places) <= syntax.start(each) < max(places))]
+        self._span.update([body] if self.repeats(body) else (around[-1] for a in anchors if (around := self._loops(a))))
+        if len(anchors) > 1:
+            statements = sorted(map(syntax.statement_of, anchors), key=syntax.start)
+            last = max(anchors, key=syntax.start)
+            end = (getattr(last, "end_lineno", 0), getattr(last, "end_col_offset", 0))
+            self._stretches[body] = syntax.start(statements[0]), end
 
     def when(self, node: ast.AST) -> When:
         body = syntax.body_of(node)
-        if not self._span.isdisjoint((node, *syntax.enclosing(node), body)):
+        first, last = self._stretches.get(body, ((0, 0), (0, 0)))
+        if first <= syntax.start(node) < last or not self._span.isdisjoint((node, *syntax.enclosing(node), body)):
             return When.DURING
         if not isinstance(body, Function) or body is self._top:
             return When.MAYBE if self.is_open else When.OUTSIDE
