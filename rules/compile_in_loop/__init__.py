@@ -39,9 +39,11 @@ for x, y in batches:
 
 ## Fix
 
-`compile` moves above the loop, with any optimizer that the loop makes just for it. This is safe where one optimizer
-object serves every iteration. With a string or a new optimizer it is unsafe: the optimizer's state is no longer reset,
-so the weights differ. There is no fix where the loop changes `trainable`, or is in a caller.
+`compile` moves above the loop, with any optimizer that the loop makes just for it. This is safe where one stock
+optimizer serves every iteration, the model and the loss are on the allow-list (see "What is safe" in docs/fixing.md),
+and the result of `train_on_batch` is not read, since Keras 3.13 resets its running mean only in `compile`. With a
+string or a new optimizer it is unsafe: the optimizer's state is no longer reset, so the weights differ. There is no fix
+where the loop changes `trainable` or a value that the loss or the model reads, or is in a caller.
 """
 
 from __future__ import annotations

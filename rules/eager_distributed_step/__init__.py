@@ -46,13 +46,13 @@ for batch in dataset:
 
 ## Fix
 
-`@tf.function` goes on the function around `run`, or is restored if it was commented out. Where that function also logs
-or holds the loop, only the step is traced, and the rest stays eager.
+`@tf.function` goes on the function around `run`. Where that function also logs or holds the loop, only the step is
+traced, and the rest stays eager. A Python counter is then passed as a tensor.
 
-This is safe where all the traced code can be seen and does nothing but tensor work. It is unsafe where that code
-prints, draws TensorFlow random numbers, branches on what may be a tensor or calls something unseen. There is no fix
-where it calls `.numpy()`, creates variables, changes or depends on changing Python state, draws Python random numbers,
-reads a clock, applies gradients under a test of a tensor, or takes a Python counter.
+This is safe only where everything about it is on the allow-list (see "What is safe" in docs/fixing.md). Restoring a
+decorator that was commented out never is. There is no fix where the step calls `.numpy()`, creates variables, changes
+or depends on changing Python state, draws Python random numbers, reads a clock, applies gradients under a test of a
+tensor, or accumulates gradients in its optimizer.
 """
 
 from __future__ import annotations

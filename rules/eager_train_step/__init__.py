@@ -42,10 +42,16 @@ for x, y in dataset:
 
 ## Fix
 
-A function that holds the whole step gets `@tf.function`, on the same terms as in TFP003: safe where it does nothing but
-tensor work that can all be seen, and unsafe where that cannot be told. A step in the loop's own body moves into a new
-traced function, which is unsafe. There is no fix where the step calls `.numpy()`, changes Python state, draws Python
-random numbers, takes a Python counter, serves a second optimizer or model, or where `trainable` changes later.
+A function that holds the step gets `@tf.function`. That is safe only where everything about it is on the allow-list
+(see "What is safe" in docs/fixing.md).
+
+Otherwise the statements from the tape to the update move into a new traced function or method, which is unsafe. NumPy
+sampling goes before its call, and prints, counters and summaries after it. Arrays and changing numbers are passed in,
+cast to the dtype of the tensors that they meet. Inputs whose shape may vary get `reduce_retracing=True`. A step that
+serves several models gets one `tf.function` for each.
+
+There is no fix where the graph would freeze a global, a dict entry or a Keras setting that changes later, or where the
+tensor part itself needs `.numpy()`, creates layers, jumps out, or loops a varying number of times.
 """
 
 from __future__ import annotations

@@ -119,7 +119,9 @@ def _obstacles(
 def _name(code: Code, tree: SourceTree, region: Sequence[ast.stmt], *, is_method: bool, is_alone: bool) -> str:
     trained = _trained(region)
     wanted = [*(["train_step"] if is_alone else []), *([f"{trained}_step", f"update_{trained}"] if trained else [])]
-    wanted += ["traced_step", "gradient_step", "train_step"]
+    holder = getattr(syntax.body_of(region[0]), "name", "").strip("_")
+    wanted += [*([f"traced_{holder}" if holder.endswith("step") else f"{holder}_step"] if holder else [])]
+    wanted += ["traced_step", "gradient_step", "update_step", "train_step"]
     if not is_method:
         return names.unused_name(tree, *wanted)
     cls = syntax.scope_of(syntax.body_of(region[0]))

@@ -41,13 +41,16 @@ model.train_on_batch(x, y)
 
 ## Fix
 
-A `for` over a `range` that only fits the same data becomes one call with `epochs`. This is safe without shuffling,
-callbacks, `steps_per_epoch` or a use of the result, and unsafe otherwise. Other work in the loop moves into a
-`LambdaCallback`, which is unsafe; a loop that calls `compile` has no fix.
+A `for` over a `range` that only fits the same data becomes one call with `epochs`. This is safe where the data keeps
+its order, the optimizer is a stock one without `use_ema`, and there are no callbacks, no `steps_per_epoch` and no read
+of the result or of `model.history`. Other work in the loop moves into a `LambdaCallback`, which is unsafe. A callback
+that would need `global` or `nonlocal` is offered only under a strategy, or for 100 epochs or more. There is no fix
+where the loop calls `compile`, or changes the data.
 
 A `fit` per batch becomes `train_on_batch`, which is unsafe: it makes one update however many rows it is given. Under a
 strategy, a loop that only cuts batches from a Dataset or arrays becomes one call, which is unsafe for the same reason.
-There is no fix for batches from a Python generator under a strategy, or for a call per data file.
+There is no fix where `batch_size` visibly splits the rows, for a SciPy matrix, for batches from a Python generator
+under a strategy, or for a call per data file.
 """
 
 from __future__ import annotations
@@ -61,7 +64,7 @@ from tflint_perf.analysis.domain.events import Fit
 from tflint_perf.analysis.domain.objects import Kind, instances
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Op
-from tflint_perf.analysis.domain.values import Unknown, Value, whole_number
+from tflint_perf.analysis.domain.values import External, Unknown, Value, provenance, whole_number
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
@@ -72,6 +75,7 @@ Shape = Literal["epoch", "file", "batch"]
 
 _MOST_EPOCHS_ON_NEW_DATA = 4
 _WHOLE_EPOCH_KEYWORDS = {"validation_data", "validation_split", "steps_per_epoch", "callbacks"}
+_DRAWS = {f"numpy.random.{name}" for name in ("randint", "choice", "normal", "randn", "uniform")} | {"tf.random.normal"}
 _FIXED_COST = "Each call has a fixed set-up cost, which matters when calls are short."
 
 
@@ -107,8 +111,16 @@ def shape_of(fit: Fit, loop: Loop) -> Shape:
     """What each call is given: the same data again, a large new piece, or a batch."""
     if fit.initial_epoch is not None or fit.data is None or loop not in fit.data.varies_with:
         return "epoch"
-    is_large = loop.sounds_like(Guess.LARGE_PIECES) or _WHOLE_EPOCH_KEYWORDS & fit.call.keywords.keys()
-    return "file" if is_large or instances(fit.data, Kind.DATASET) else "batch"
+    if _WHOLE_EPOCH_KEYWORDS & fit.call.keywords.keys() or instances(fit.data, Kind.DATASET):
+        return "file"
+    return "file" if loop.sounds_like(Guess.LARGE_PIECES) and not _is_a_random_draw(fit.data) else "batch"
+
+
+def _is_a_random_draw(data: Value) -> bool:
+    """Sampled rows or generated noise, as in a GAN's loop, whatever its counter is called. Not a set plus noise."""
+    if isinstance(data, Unknown) and data.op in (Op.ADD, Op.SUBTRACT):
+        return False
+    return any(isinstance(source, External) and source.name in _DRAWS for source in provenance(data, limit=40))
 
 
 def epochs_per_call(fit: Fit) -> int | None:

@@ -74,7 +74,7 @@ def merge(program: Program, fits: list[Fit], call: cst.Call) -> Fix | NoFix:
         if moved.shares_variables and not any(map(_gains_much, fits)):
             return NoFix("a callback for the rest of the loop would be longer than the loop, and gain little")
         kind = imports.spell(tree, loop, "keras.callbacks.LambdaCallback")
-        name = names.unused_name(tree, "between_epochs")
+        name = names.unused_name(tree, "between_epochs", f"{hooks.model_word(call)}_callback", "epoch_callback")
         made = f"{name} = {kind.text}({', '.join(moved.keywords)})"
         header, setup = moved.code + layout.indented(made, layout.indent_of(tree, loop)), list(kind.edits)
         if (given := arguments.find(call, places.callbacks, "callbacks")) is None:

@@ -37,7 +37,11 @@ def write(
 ) -> Hooks | NoFix:
     """`start` is what the loop's counter is ahead of Keras's."""
     scope = blocks.enclosing_scope(tree, loop)
-    logs = "logs" if "logs" not in names.read(tree, loop) | names.bound(tree, loop) else names.unused_name(tree, "logs")
+    logs = (
+        "logs"
+        if "logs" not in names.read(tree, loop) | names.bound(tree, loop)
+        else names.unused_name(tree, "epoch_logs")
+    )
     from_logs = history.as_logs(tree, result, logs)
     if from_logs is None or not all(any(blocks.contains(tree, s, read) for s in after) for read in result.reads):
         return NoFix("the `History` of each call is used, and a single call returns just one")
@@ -58,7 +62,7 @@ def write(
             shares |= bool(shared)
             groups = (("global", outer), ("nonlocal", shared - outer))
             opening = [f"{word} {', '.join(sorted(group))}" for word, group in groups if group]
-            name = names.unused_name(tree, f"{when}_epoch")
+            name = names.unused_name(tree, f"{when}_epoch", f"{when}_{model_word(call)}_epoch", keyword)
             head = _head(tree, loop, statements, name, logs, opening, start)
             indent = layout.indent_of(tree, statements[0])
             changes = [*from_logs, *jumps] if statements is after else []
@@ -71,6 +75,12 @@ def write(
         declaration = layout.indented(" = ".join([*sorted(unbound), "None"]), layout.indent_of(tree, loop))
         return Hooks(declaration + gap + code, keywords, shares)
     return Hooks(layout.gap_above(tree, loop) + code, keywords, shares)
+
+
+def model_word(call: cst.Call) -> str:
+    """What the program calls the model, for new names."""
+    path = names.dotted(cst.ensure_type(call.func, cst.Attribute).value) or "model"
+    return path.rpartition(".")[2].strip("_") or "model"
 
 
 def _head(

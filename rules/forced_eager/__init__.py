@@ -36,7 +36,8 @@ model.compile("adam", "mse", run_eagerly=args.debug)
 ## Fix
 
 The argument or statement is removed. This is unsafe, since code may rely on running eagerly. There is no fix where a
-loss, a metric, the model or a traced function visibly calls `.numpy()`, or where such a class sets the switch itself.
+loss, a metric, the model or a traced function visibly needs that, as for `.numpy()` or NumPy's functions, or where such
+a class sets the switch itself.
 """
 
 from __future__ import annotations

@@ -45,9 +45,10 @@ for step in range(steps):
 
 ## Fix
 
-An op whose inputs do not change is built once, above the loop. This is safe where those are constants or parts of the
-graph, and unsafe for an array or a `Saver`. Running an assignment of a changing value becomes `Variable.load`, which is
-unsafe because the value must not be a tensor. There is no fix for random ops, variables, optimizers or summaries.
+An op whose inputs do not change is built once, above the loop. This is safe for plain arithmetic on constants or parts
+of the graph, and unsafe for other ops, an array or a `Saver`. Running an assignment of a changing value becomes
+`Variable.load`, which is unsafe because the value must not be a tensor. There is no fix for random ops, variables,
+optimizers or summaries.
 """
 
 from __future__ import annotations

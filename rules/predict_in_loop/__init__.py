@@ -37,8 +37,9 @@ scores = model.predict_on_batch(frame[None])
 
 ## Fix
 
-`predict` becomes `predict_on_batch`. This is safe where the input is visibly one row, as in `frame[None]`, and unsafe
-otherwise, because the whole input becomes one batch. There is no fix under a strategy, or with `steps` or `callbacks`.
+`predict` becomes `predict_on_batch`. This is safe where the input is known to be one row of a NumPy array or a tensor,
+as in `np.expand_dims(frame, 0)`. Otherwise it is unsafe, because the whole input becomes one batch, and lists are no
+longer converted. There is no fix for a SciPy matrix, under a strategy, or with `steps` or `callbacks`.
 """
 
 from __future__ import annotations

@@ -38,8 +38,9 @@ for step in tf.range(10_000, dtype=tf.int64):
 
 ## Fix
 
-Where the function uses the value only as the `step` of summaries, the call passes it as an int64 tensor. This is
-unsafe: the function's Python code no longer runs on every call. Any other use has no fix, since a tensor may not suit.
+The call passes the value as a tensor: of int64 where it is only the `step` of summaries, and of the model's floats
+where it is only computed with tensors. This is unsafe: the function's Python code no longer runs on every call. Any
+other use has no fix, since a tensor may not suit.
 """
 
 from __future__ import annotations

@@ -38,8 +38,8 @@ for batch in dataset:
 ## Fix
 
 The `tf.function` moves above the loop. This is unsafe: Python values that it reads are then fixed at its first call.
-There is no fix where it reads a name that the loop changes, takes a Python counter, has Python side effects, or where
-the loop is in a caller.
+There is no fix where the loop changes such a value or `trainable`, where the function takes a Python counter or has
+Python side effects, or where the loop is in a caller.
 """
 
 from __future__ import annotations

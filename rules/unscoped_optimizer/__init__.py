@@ -46,12 +46,14 @@ with strategy.scope():
 
 ## Fix
 
-The statement moves into a `with strategy.scope():` of the same block, or gets one of its own. For a factory, its call
-does. Where the strategy may be `None`, the default strategy stands in for it.
+The statement moves into a later `with strategy.scope():`, or gets one of its own. For a factory, its call does. Where
+only one branch opens the scope, each branch gets the statement. Where the strategy may be `None`, or is made only in a
+branch, the default strategy stands in for it.
 
-This is safe: training ends with the weights of a program that was written so. It is unsafe where the same call also
-makes a model or variables, which then become distributed too. There is no fix where the strategy is not made yet and
-the statement cannot move, or where the optimizer also trains outside the strategy.
+This is safe where the statement is known to make only optimizers, and nothing that it passes can change what it reads.
+Training then ends with the weights of a program that was written so. It is unsafe where the same call may make other
+variables, which then become distributed too, or where the strategy has to be made earlier. There is no fix where a
+value that the optimizer reads changes on the way, or where the optimizer also trains outside the strategy.
 """
 
 from __future__ import annotations

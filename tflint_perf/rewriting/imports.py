@@ -46,8 +46,12 @@ def spell(tree: SourceTree, at: cst.CSTNode, name: str) -> Spelling:
     if spellings:
         return Spelling(min(spellings, key=lambda text: text.count(".")))
     local = "tf" if home == "tensorflow" else home
-    if local in names.bound(tree, *tree.module.body) | _local_names(tree, at):
-        local = names.unused_name(tree, local)
+    binders = (tree.parent(tree.parent(each)) for each in names.bindings_around(tree, tree.module.body[0], local))
+    is_same = all(isinstance(each, cst.ImportAlias) and each.evaluated_name == home for each in binders)
+    if not is_same or local in _local_names(tree, at):
+        local = (
+            home if home not in _local_names(tree, at) and local != home else names.unused_name(tree, f"{home}_library")
+        )
     code = f"import {home}" if local == home else f"import {home} as {local}"
     return Spelling(local + whole[len(home) :], (_add_import(tree, at, imports, code),))
 
