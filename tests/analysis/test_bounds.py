@@ -26,8 +26,13 @@ def test_a_deep_call_chain_stops_with_a_note(tmp_path):
     assert "more than 40 deep" in note
 
 
+def test_a_call_that_is_made_twice_running_is_followed_once(tmp_path):
+    assert checked(tmp_path, chain(30, 2)).notes == ()
+
+
 def test_a_call_tree_that_doubles_stops_with_a_note(tmp_path):
-    assert any("limit on calls" in note for note in checked(tmp_path, chain(30, 2)).notes)
+    text = chain(30, 2).replace("(model)\n", "(model)\n    model.predict(x)\n")
+    assert any("limit on calls" in note for note in checked(tmp_path, text).notes)
 
 
 @pytest.mark.parametrize(

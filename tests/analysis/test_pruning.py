@@ -8,6 +8,7 @@ from tflint_perf.source.tree import SourceTree
 
 MODEL = 'import tensorflow as tf\nnet = tf.keras.Sequential()\nnet.compile("adam", "mse")\n'
 LOOP = "for x, y in batches:\n    net.fit(x, y)\n"
+UNCALLED = MODEL + "def train(xs):\n    for x in xs:\n        net.fit(x)\n"
 AGENT = MODEL + "class Agent:\n    def learn(self, x):\n        net.fit(x)\n"
 STEP = MODEL + "def step(x):\n    net.fit(x)\n"
 
@@ -22,8 +23,8 @@ def codes(tmp_path, files):
 @pytest.mark.parametrize(
     "files",
     [
-        {"a.py": 'def banner(a):\n    print(f"{"# params":<20} {a}")\n' + MODEL + LOOP},
-        {"a.py": 'def banner(a):\n    print(f"{a.split("(")[0]}")\n' + MODEL + LOOP},
+        {"a.py": 'def banner(a):\n    print(f"{"# params":<20} {a}")\n' + UNCALLED},
+        {"a.py": 'def banner(a):\n    print(f"{a.split("(")[0]}")\n' + UNCALLED},
         {"a.py": MODEL + "for x in xs:\n    net.\\\n        fit(x)\n"},
         {"a.py": MODEL + "class A:\n  class B:\n    def go(self, xs):\n      for x in xs:\n        net.fit(x)\n"},
         {"a.py": MODEL + "step = net.fit\nfor x in xs:\n    step(x)\n"},

@@ -78,10 +78,12 @@ def _run_once(m: Machine, job: Job) -> None:
 
 def _place_in_line(m: Machine, job: Job, function: Function) -> int | None:
     path = function.tree.path
-    if path == job.entry_module:
-        return job.entry_points.get(function.owner)
+    if path == job.entry_module and function.owner in job.entry_points:
+        return job.entry_points[function.owner]
+    # The index does not know a function that is defined in a loop, or in syntax that is too new for `ast`.
     summary = m.sources.summary((path, function.owner))
-    return len(job.entry_points) if job.causes is None or summary is None or summary & job.causes else None
+    is_wanted = summary is None or job.causes is None or (path != job.entry_module and summary & job.causes)
+    return len(job.entry_points) if is_wanted else None
 
 
 def _inherited_loops(m: Machine, cls: Class) -> list[Function]:

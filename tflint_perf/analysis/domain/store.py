@@ -32,6 +32,7 @@ class Store:
     def __init__(self) -> None:
         self._log: list[tuple[Namespace, Hashable, Value | None]] = []
         self.clock = 0
+        self.writes = 0
         self._epoch = 0
 
     def namespace(self) -> Namespace:
@@ -42,6 +43,7 @@ class Store:
         if namespace.born < self._epoch:
             self._log.append((namespace, name, namespace.values.get(name)))
         namespace.values[name] = value
+        self.writes += 1
 
     def open(self) -> Mark:
         mark = Mark(len(self._log), self._epoch)

@@ -1,4 +1,4 @@
-"""Remembers the calls that had no effect, so that an equal call need not be followed again."""
+"""Remembers the calls that changed nothing, so that an equal call need not be followed again."""
 
 from __future__ import annotations
 
@@ -19,11 +19,18 @@ class CallCache:
     def __init__(self) -> None:
         self.memos: dict[Hashable, Memo] = {}
         self.generation = 0
+        self.latest: Hashable = None
+        """The `repetition` that would match the call which has just returned, if that wrote and returned nothing."""
 
     def invalidate(self) -> None:
         """An event may have changed any object, and the open calls that led to it must emit it again."""
         self.generation += 1
         self.memos.clear()
+
+
+def repetition(function: Function, call: Call, generation: int, writes: int) -> Hashable:
+    """Equal where one function makes the same call twice running, so that the second can only repeat its events."""
+    return (function, call.context, *call.keywords, *(value.key for value in call.values), generation, writes)
 
 
 def signature(function: Function, call: Call, context: Context) -> Hashable:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -127,6 +127,8 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     signature = call_cache.signature(function, call, m.context)
     if m.followed is None and (memo := m.call_cache.memos.get((signature, is_exact))):
         return _replay(m, call, memo)
+    if m.call_cache.latest and m.followed is None and m.call_cache.latest == _repetition(m, function, call):
+        return NONE
     body = _body(m, function, call)
     if body is None:
         return pruning.not_followed(m, function.name, call)
@@ -150,12 +152,18 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     m.rejoin(exits)
 
     result = _result(m, function, frame, exits, call)
+    is_repeatable = result is NONE and not any(taken.changes for taken in exits.taken)
+    m.call_cache.latest = _repetition(m, function, call) if is_repeatable else None
     written = (value for taken in exits.taken for value in taken.changes.values())
     m.pruner.history.note(function, call, result, written, made_from, emitted=m.call_cache.generation != generation)
     if m.call_cache.generation == generation and signature and call_cache.is_blank(result) and not result.layers:
         used = frozenset(m.trace.operations[operations:])
         m.call_cache.memos[signature, is_exact] = call_cache.Memo(result, used)
     return result
+
+
+def _repetition(m: Machine, function: Function, call: Call) -> Hashable:
+    return call_cache.repetition(function, call, m.call_cache.generation, m.store.writes)
 
 
 def _run_body(m: Machine, function: Function, body: Sequence[cst.CSTNode], exits: Exits) -> None:

@@ -200,6 +200,7 @@ def update(m: Machine, table: DictValue, source: Value) -> None:
 
 def mutate(m: Machine, container: ListValue) -> None:
     """Note a change to a list. Once it changes in a branch or loop that it was not made in, its order is lost."""
+    m.store.writes += 1
     if container.born < m.store.clock:
         container.exact, container.length = False, None
         container.varies_with |= frozenset(m.context.loops)
