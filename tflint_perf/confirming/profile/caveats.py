@@ -16,6 +16,7 @@ from tflint_perf.confirming.verdicts import count
 _FEW_STEPS = 10
 _FEW_SECONDS = 0.5
 _UNSTEADY = 0.35
+_TRAINING = (".fit(", ".train_on_batch(", ".apply_gradients(", ".minimize(")
 
 
 def caveats_of(
@@ -28,8 +29,10 @@ def caveats_of(
         yield f"The shares are rough, because they rest on {measured}{remedy}."
     elif costs and noise > _UNSTEADY:
         yield "The time of a step varied widely, either with its work or because the machine was busy."
+    if costs and recording.cuts and not any(phase.trains for phase in phases.all) and listing.mentions(_TRAINING):
+        yield "No training step was measured. If training starts only after many rollouts, start it sooner here."
     if run.simulated:
-        yield "Some of the run was simulated, so the real one will divide its time differently."
+        yield "Some of the run was simulated, so the real one may divide its time differently."
     if run.gpus:
         yield (
             "A GPU's ops return before they finish, so time spent reading a tensor counts as compute, and host work may"

@@ -40,4 +40,4 @@ def render(timeline: Sequence[Stretch]) -> str:
 
 def _round_up(seconds: float) -> float:
     scale = 10.0 ** math.floor(math.log10(seconds))
-    return next((step * scale for step in (1, 2, 3, 4, 6, 8) if step * scale >= seconds), 10 * scale)
+    return next((step * scale for step in (1, 1.2, 1.6, 2, 3, 4, 6, 8) if step * scale >= seconds), 10 * scale)

@@ -31,6 +31,9 @@ class Listing:
     def text(self, place: Place) -> str:
         return "".join(self.lines(place.path, place.cell)[place.line - 1 : place.line]).strip()
 
+    def mentions(self, texts: Sequence[str]) -> bool:
+        return any(text in document.code for document in self._documents.values() for text in texts)
+
     def files(self) -> list[Path]:
         return list(self._documents)
 

@@ -72,7 +72,7 @@ def _costs(profile: Profile, links: bool) -> Iterator[str]:
             f'<div class="tfp-bar"><i class="tfp-{cost.kind}" style="width:{cost.share:.1%}"></i></div>'
             f"<p><b>{cost.kind}</b> {place} <code>{_text(cost.source[:_LONGEST_LINE])}</code></p>"
             f"<p>{_prose(wording.explanation(cost))}</p>"
-            f'<p class="tfp-dim">{_prose(wording.outlook(cost))}</p></div></div>\n'
+            f'<p class="tfp-dim">{_prose(wording.outlook(cost, profile))}</p></div></div>\n'
         )
     if rest:
         yield f'<p class="tfp-dim">{_text(rest)}.</p>'

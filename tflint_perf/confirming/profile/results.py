@@ -115,6 +115,8 @@ class Profile:
     caveats: Sequence[str] = ()
     sources: Mapping[tuple[Path, int | None], Sequence[str]] = field(default_factory=dict)
     """The lines of each file or cell that has a cost."""
+    program: Sequence[str] = ()
+    """The arguments that name the program to another subcommand, if it has a file."""
 
 
 def speedup_bound(share: float) -> float | None:

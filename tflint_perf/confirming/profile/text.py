@@ -52,7 +52,7 @@ def _costs(profile: Profile, style: Style, block: str) -> Iterator[str]:
         yield f"{percent(cost.share):>4} {bar} {style.bold(f'{cost.kind:10}')}  {place}  {style.dim(source)}".rstrip()
         is_answered = cost.advice in answer and cost.what in answer
         yield from _wrapped(
-            f"{'' if is_answered else wording.explanation(cost)} {wording.outlook(cost)}".strip(), " " * 5
+            f"{'' if is_answered else wording.explanation(cost)} {wording.outlook(cost, profile)}".strip(), " " * 5
         )
     if rest:
         yield style.dim(" " * (4 - rest.index(" ")) + rest)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from tflint_perf.confirming.profile.results import NOTABLE, Cost, Phase, Place, Profile, WeighedFinding, speedup_bound
@@ -61,13 +62,13 @@ def explanation(cost: Cost) -> str:
     return f"{cost.what[0].upper()}{cost.what[1:]}. {cost.advice}"
 
 
-def outlook(cost: Cost) -> str:
+def outlook(cost: Cost, profile: Profile) -> str:
     """The most that removing a cost could gain, and where to read or fix it."""
     if cost.kind == "compute":
         return ""
     bound = f"{_gain(cost.share).capitalize()}."
-    if cost.finding and cost.finding.finding.fix:
-        return f"{bound} {cost.rule} has a fix: `{fix_command(cost.finding.finding)}`."
+    if cost.finding and cost.finding.finding.fix and profile.program:
+        return f"{bound} It has a fix: `{_fix_command(cost.finding.finding, profile.program)}`"
     name = next((rule.name for rule in all_rules() if rule.code == cost.rule), None)
     return f"{bound} See `tflint-perf explain {name}`." if name else bound
 
@@ -77,10 +78,10 @@ def _gain(share: float) -> str:
     return "nearly all the time would go with it" if bound is None else f"at most {times(bound)} faster without it"
 
 
-def fix_command(finding: Finding) -> str:
+def _fix_command(finding: Finding, program: Sequence[str]) -> str:
     unsafe = " --unsafe" if finding.fix and finding.fix.safety == "unsafe" else ""
     low = " --min-impact low" if finding.impact == "low" else ""
-    return f"tflint-perf fix --verify{unsafe}{low} --select {finding.code}"
+    return f"tflint-perf fix --verify{unsafe}{low} --select {finding.code} {shlex.join(program)}"
 
 
 def place_of(finding: Finding) -> Place:

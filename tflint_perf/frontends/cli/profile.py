@@ -51,10 +51,19 @@ def run(args: argparse.Namespace) -> int:
         result = profile(engine, config, subject, request, progress)
     finally:
         progress.clear()
+    result = dataclasses.replace(result, program=_program(args))
     sys.stdout.write(_render(result, old, args.output_format, subject))
     sys.stdout.flush()
     running.print_run_notes(result.run)
     return _conclude(result, subject)
+
+
+def _program(args: argparse.Namespace) -> list[str]:
+    return [
+        *(["-m", args.module] if args.module else [str(args.script)]),
+        *(["--python", args.python] if args.python else []),
+        *(["--", *args.script_args] if args.script_args else []),
+    ]
 
 
 def _render(result: Profile, old: saved.SavedProfile | None, output_format: str, subject: Subject) -> str:

@@ -64,7 +64,9 @@ class _Recorder:
             run.ending, run.crash = "crashed", Crash(type(error).__name__, str(error))
         profile = assemble(subject, run, recording, findings)
         caveats = [*profile.caveats, *filter(None, [self._program.problem])]
-        return ProfileReport(dataclasses.replace(profile, caveats=caveats), display_path(subject.script))
+        name = display_path(subject.script)
+        program = [name] if subject.script.is_file() else []
+        return ProfileReport(dataclasses.replace(profile, caveats=caveats, program=program), name)
 
 
 _lock = threading.RLock()
