@@ -3,8 +3,9 @@
 ## What it does
 
 Reports a direct call such as `model(x)` in a loop or a request handler, outside any `tf.function` or gradient tape,
-whose result Python then takes with `.numpy()`, `argmax` or `tf.random.categorical`. It also reports a model of random
-augmentation layers that is called in the `__getitem__` of a `PyDataset` or `Sequence`.
+whose result Python then takes, as in `model(x).numpy()`, `np.argmax(y)`, `int(tf.argmax(y))` or
+`tf.random.categorical(y, 1).numpy()`. It also reports a model of random augmentation layers that is called in the
+`__getitem__` of a `PyDataset` or `Sequence`.
 
 It is quiet for a traced caller or `call`, a preview for each epoch or every so many steps, and whole batches from a
 dataset. A model of a few dense layers gains little, so its impact is low.

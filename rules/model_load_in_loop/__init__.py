@@ -49,22 +49,24 @@ from collections.abc import Iterator
 from tflint_perf.analysis.domain.context import Loop, many_iterations
 from tflint_perf.analysis.domain.events import (
     ApplyGradients,
-    EagerModelCall,
     Evaluate,
     Fit,
     HeavyCall,
     ModelLoaded,
+    OutputRead,
     Predict,
     TrainOnBatch,
     WeightsLoaded,
 )
-from tflint_perf.analysis.domain.signals import InLoop, Trigger
+from tflint_perf.analysis.domain.signals import Api, InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import External, Value, provenance
 from tflint_perf.analysis.program import Program
 from tflint_perf.rule_api.costs import PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, how_often, loop_steps
 from tflint_perf.rule_api.rule import Rule
+
+_SAVED_MODELS = ("saved_model", "tensorflow_hub")
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -98,7 +100,7 @@ def _reloads(program: Program, load: ModelLoaded, loop: Loop) -> bool:
         return False
     saves = (call for call in program.of(HeavyCall) if call.name != "gc.collect")
     changes = (*program.of(Fit), *program.of(TrainOnBatch), *program.of(ApplyGradients), *saves)
-    uses = (*program.of(Predict), *program.of(Evaluate), *program.of(EagerModelCall))
+    uses = (*program.of(Predict), *program.of(Evaluate), *program.of(OutputRead))
     is_run = model is None or any(loop in use.context.loops for use in uses)
     return is_run and not any(loop in change.context.loops for change in changes)
 
@@ -117,5 +119,10 @@ def _may_poll(test: Value) -> bool:
 
 
 RULE = Rule(
-    "TFP023", "model-load-in-loop", check, [Trigger(InLoop(ModelLoaded))], reads=[HeavyCall], cost=PerCall(0.5, "loads")
+    "TFP023",
+    "model-load-in-loop",
+    check,
+    [Trigger(InLoop(ModelLoaded), [InLoop(Predict), InLoop(Evaluate), OutputRead, *map(Api, _SAVED_MODELS)])],
+    reads=[HeavyCall],
+    cost=PerCall(0.5, "loads"),
 )

@@ -21,7 +21,8 @@ Mention = tuple[str, bool]
 
 A chain on the result of a call starts with a dot, and one that is called ends with `(`. A keyword is `name=`, a
 decorator `@chain`, a function `def:name`, and a loop `for`.
-A keyword that is given 1 or a length is also `name:1=` or `name:len=`.
+A keyword that is given 1 or a length is also `name:1=` or `name:len=`. A call whose result is read on the
+spot, as in `model(x).numpy()` or `int(tf.argmax(y))`, is also `call:read=`.
 """
 
 
@@ -114,6 +115,8 @@ class Mentions:
         else:
             chain = ""
             self.visit(callee, looped)
+        if _reads_a_result(node, chain):
+            self.found.append(("call:read=", looped))
         once = chain.endswith(_CALLS_ITS_ARGUMENT_ONCE)
         for argument in node.args:
             if once:
@@ -222,6 +225,20 @@ def imports_of(node: ast.Import | ast.ImportFrom) -> list[Import]:
     return [Import(node.module or "", node.level, alias.name, alias.asname or "") for alias in node.names]
 
 
+def _reads_a_result(node: ast.Call, chain: str) -> bool:
+    if chain == "int" and node.args:
+        inner = node.args[0]
+    elif chain == ".numpy" and isinstance(node.func, ast.Attribute):
+        inner = node.func.value
+    else:
+        return False
+    inner = inner.value if isinstance(inner, ast.Subscript) else inner
+    if not isinstance(inner, ast.Call):
+        return False
+    name = getattr(inner.func, "attr", "")
+    return name in ("argmax", "categorical") or (chain != "int" and name != "result" and _root(inner.func) != "tf")
+
+
 def _form(value: ast.expr) -> str | None:
     match value:
         case ast.Constant(value=1):
@@ -232,9 +249,19 @@ def _form(value: ast.expr) -> str | None:
 
 
 def _indexes_its_input_in_a_loop(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    """`inputs[i, ...]` for each `i` of a range, or `inputs[i]` for a range over a shape."""
     inputs = [parameter.arg for parameter in node.args.args[1:2]]
-    inside = (part for loop in ast.walk(node) if isinstance(loop, ast.For) for part in ast.walk(loop))
-    return any(isinstance(part, ast.Subscript) and getattr(part.value, "id", None) in inputs for part in inside)
+    for loop in ast.walk(node):
+        match loop:
+            case ast.For(target=ast.Name(id=counter), iter=ast.Call(func=ast.Name(id="range"), args=[bound])):
+                for part in ast.walk(loop):
+                    if isinstance(part, ast.Subscript) and getattr(part.value, "id", None) in inputs:
+                        alone = [part.slice] if isinstance(bound, ast.Subscript) else []
+                        if any(
+                            getattr(first, "id", None) == counter for first in getattr(part.slice, "elts", alone)[:1]
+                        ):
+                            return True
+    return False
 
 
 def _root(node: ast.expr) -> str:

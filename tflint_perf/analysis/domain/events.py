@@ -321,3 +321,7 @@ class HeavyCall(Event):
 
     is_frequent = True
     name: str
+
+    @property
+    def inputs(self) -> Sequence[Value]:
+        return ()

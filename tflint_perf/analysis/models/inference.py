@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
+from tflint_perf.analysis import shapes
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import EagerModelCall, OutputRead
 from tflint_perf.analysis.domain.objects import Instance, Kind, Traced, underlying
 from tflint_perf.analysis.domain.tags import Op
-from tflint_perf.analysis.domain.values import NONE, Value, provenance
+from tflint_perf.analysis.domain.values import NONE, Unknown, Value, provenance
 from tflint_perf.analysis.models import registry
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
-_READERS = re.compile(r"(tf|tf\.math|numpy|keras\.ops)\.argmax|tf\.random\.categorical")
+_PICKS = ("argmax", "categorical")
 _MOST_INGREDIENTS = 300
 
-registry.names(_READERS.pattern, OutputRead)
-registry.words(".numpy", OutputRead)
+registry.names(r"numpy\.argmax", OutputRead)
+registry.words("call:read=", OutputRead)
 
 
 def note_call(m: Machine, model: Instance, call: Call) -> None:
@@ -39,10 +39,20 @@ def note_call(m: Machine, model: Instance, call: Call) -> None:
 
 def note_read(m: Machine, name: str, value: Value, call: Call) -> None:
     """`name` is that of the function or method that is given `value`."""
-    if value.layers and m.context.loops and not m.context.tracer and (name == "numpy" or _READERS.fullmatch(name)):
+    if value.layers and m.context.loops and not m.context.tracer and _is_a_read(name, value, call):
         for source in filter(None, map(m.trace.eager_model_calls.get, value.layers)):
             if source.context.loops[-1] in m.context.loops:
                 m.emit(OutputRead(call, source))
+
+
+def _is_a_read(name: str, value: Value, call: Call) -> bool:
+    """Only the spellings that the index can tell from the rest of a training script count."""
+    if name not in ("numpy", "int"):
+        return name == "numpy.argmax"
+    value = value.operands[0] if isinstance(value, Unknown) and value.op is Op.SUBSCRIPT else value
+    if not (isinstance(value, Unknown) and value.made and value.made.site.node in call.site.tree.walk(call.site.node)):
+        return False
+    return shapes.maker_of(value).endswith(_PICKS) or (name == "numpy" and value.layer is not None)
 
 
 def _is_traced(model: Instance) -> bool:

@@ -225,8 +225,6 @@ def tensorflow_op(m: Machine, name: str, call: Call) -> Unknown:
     m.trace.operations.append(name)
     weights.use_whole(m, call.values, call.site)
     sessions.note_op(m, name, call)
-    if call.args:
-        inference.note_read(m, name, call.args[0], call)
     result = Unknown(Op.CALL, (External(name), *call.values), value_kind=ValueKind.TENSOR)
     if is_random or short[0].isupper() or (short.startswith(("get_", "load", "read")) and short != "get_collection"):
         result.varies_with |= frozenset(m.context.loops)

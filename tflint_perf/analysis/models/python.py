@@ -35,7 +35,7 @@ from tflint_perf.analysis.domain.values import (
     configurable,
 )
 from tflint_perf.analysis.interpreter import attributes, calls, containers, expressions, loops, managers
-from tflint_perf.analysis.models import data, opaque, registry
+from tflint_perf.analysis.models import data, inference, opaque, registry
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -173,6 +173,7 @@ def _len(m: Machine, name: str, call: Call) -> Value:
 def _convert(m: Machine, name: str, call: Call) -> Value:
     value = call.first()
     if value_kind_of(value) is ValueKind.TENSOR:
+        inference.note_read(m, library_names.last(name), value, call)
         return Unknown(Op.NUMPY, (value,))
     return m.symbols.apply(Op(library_names.last(name)), value)
 
