@@ -21,15 +21,15 @@ from tflint_perf.analysis.interpreter.trace import Trace
 
 
 def widened(demand: Demand, trace: Trace, focus: Focus, reported: Iterable[Event | Call]) -> Demand:
+    met = frozenset(t for t in focus.triggers if _matching(trace.events, t.cause) and _is_met(trace, t))
     if not trace.skipped:
-        return demand
+        return demand._replace(met=demand.met | met)
     roots: list[Value] = []
     for event in reported:
         roots += event.inputs if isinstance(event, Event) else ()
         roots += (*event.context.loops, *(test for test, _ in event.context.conditions))
     sources = set(_closure((*roots, *trace.revealed), _parts)) if roots else set()
 
-    met = (trigger for trigger in focus.triggers if _is_met(trace, trigger))
     causes = [event for trigger in met for event in _matching(trace.events, trigger.cause)]
     handed = set(_closure((value for event in causes for value in event.inputs), _direct_parts))
     sources |= handed
@@ -39,7 +39,9 @@ def widened(demand: Demand, trace: Trace, focus: Focus, reported: Iterable[Event
     beside = [skip for skip in trace.skipped if not loops.isdisjoint(skip.context.loops)]
     found |= {skip.definition for skip in beside if skip.summary & focus.beside_cause}
     writers = trace.skipped if roots or any(map(_is_an_unset_attribute, handed)) else beside
-    return Demand(demand.definitions | found, demand.writers or any(skip.may_write for skip in writers))
+    return Demand(
+        demand.definitions | found, demand.writers or any(skip.may_write for skip in writers), demand.met | met
+    )
 
 
 def _is_met(trace: Trace, trigger: Trigger) -> bool:

@@ -53,6 +53,12 @@ class Focus:
                 mask |= more
         return mask
 
+    def is_notable(self, event: events.Event) -> bool:
+        """Whether a rule may ask about this very event, and not only about what is done with an object that it made."""
+        if isinstance(event, events.Created) and event.instance.kind is Kind.MODEL:
+            return events.Built in self.signals or bool(event.context.loops and not event.context.tracer)
+        return type(event) in self.signals
+
     def needs_every_op(self, context: Context) -> bool:
         """Whether an event will list the operations of the code that runs in `context`."""
         if context.tracer is Tracer.DATASET:

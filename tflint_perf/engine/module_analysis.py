@@ -50,15 +50,17 @@ def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResul
 def _interpret(sources: ProjectSources, plan: Plan) -> tuple[Trace, Program, dict[Rule, list[Diagnosis | Switched]]]:
     """Repeats until no skipped call matters to what the rules say. Each round follows more, so it ends."""
     places = {name: position for position, name in enumerate(plan.entry_points)}
-    job, demand = entry_points.Job(sources.entry_module, places, plan.focus, plan.causes), Demand()
+    demand = Demand()
     while True:
-        trace = entry_points.run(sources, job, demand)
+        focus = plan.focus(demand.met)
+        trace = entry_points.run(sources, entry_points.Job(sources.entry_module, places, focus, plan.causes), demand)
         program = Program(trace.events, sources)
         outcomes = {rule: list(rule.check(program)) for rule in plan.rules}
         said = [outcome for each in outcomes.values() for outcome in each]
         events = (event for outcome in said if isinstance(outcome, Diagnosis) for event in outcome.events)
-        wider = widened(demand, trace, plan.focus, (*(outcome.call for outcome in said), *events))
-        if wider == demand:
+        wider = widened(demand, trace, focus, (*(outcome.call for outcome in said), *events))
+        is_same_focus = plan.focus(wider.met).signals == focus.signals
+        if is_same_focus and wider._replace(met=demand.met) == demand:
             return trace, program, outcomes
         demand = wider
 
@@ -87,7 +89,7 @@ def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> 
 def _may_be_an_entry_point(sources: ProjectSources, function: DefinitionKey, plan: Plan) -> bool:
     """Only for those does anything ask whether they are really called."""
     summary = sources.summary(function)
-    return summary is None or bool((summary | effects.named(summary)) & plan.focus.anywhere)
+    return summary is None or bool((summary | effects.named(summary)) & plan.focus().anywhere)
 
 
 def _function_key(function: DefinitionKey) -> str:

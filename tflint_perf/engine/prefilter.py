@@ -38,9 +38,9 @@ class Plan(NamedTuple):
     def rules(self) -> list[Rule]:
         return [rule for rule in all_rules() if any(code == rule.code for code, _ in self.triggers)]
 
-    @property
-    def focus(self) -> Focus:
-        return _focus(self.triggers)
+    def focus(self, met: frozenset[Trigger] | None = None) -> Focus:
+        """A rule's further `reads` count only once a run has `met` its trigger. None stands for all."""
+        return _focus(self.triggers, met if self.causes is not None else None)
 
 
 @functools.cache
@@ -49,10 +49,11 @@ def encoding() -> effects.Encoding:
 
 
 @functools.cache
-def _focus(met: tuple[tuple[str, int], ...]) -> Focus:
+def _focus(live: tuple[tuple[str, int], ...], met: frozenset[Trigger] | None) -> Focus:
     rules = {rule.code: rule for rule in all_rules()}
-    triggers = [rules[code].triggers[position] for code, position in met]
-    return Focus(encoding(), triggers, [signal for code, _ in met for signal in rules[code].reads])
+    triggers = {rules[code].triggers[position]: rules[code] for code, position in live}
+    reads = [signal for trigger, rule in triggers.items() if met is None or trigger in met for signal in rule.reads]
+    return Focus(encoding(), list(triggers), reads)
 
 
 class _Test(NamedTuple):

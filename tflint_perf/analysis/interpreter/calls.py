@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import libcst as cst
@@ -53,11 +54,10 @@ def invoke(m: Machine, callee: Value, call: Call) -> Value:
     if isinstance(callee, Function):
         # An initialiser fills an object that is already being made, and a model that asks for the call wants it.
         is_wanted = callee.name == "__init__" or m.followed is not None
-        known = None
-        if not is_wanted:
-            known = m.pruner.skip(m, callee.definition, call, is_method=bool(callee.method_of))
-            known = known or m.pruner.repeat(m, callee, call)
-        return known or _call_function(m, callee, call)
+        if is_wanted:
+            return _call_function(m, callee, call)
+        skipped = m.pruner.skip(m, callee.definition, call, is_method=bool(callee.method_of))
+        return skipped or m.pruner.follow(m, callee, call, partial(_call_function, m, callee, call))
     if isinstance(callee, Deferred):
         skipped = None if m.followed is not None else m.pruner.skip(m, (callee.module.path, callee.name), call)
         return skipped or invoke(m, imports.resolved(m, callee), call)
@@ -67,11 +67,8 @@ def invoke(m: Machine, callee: Value, call: Call) -> Value:
             m, callee.callee, Call(call.site, call.context, [*callee.args, *call.args], keywords, open=call.open)
         )
     if isinstance(callee, Class):
-        return (
-            m.pruner.skip(m, callee.definition, call)
-            or m.pruner.repeat(m, callee, call)
-            or instantiate(m, callee, call)
-        )
+        skipped = m.pruner.skip(m, callee.definition, call)
+        return skipped or m.pruner.follow(m, callee, call, partial(instantiate, m, callee, call))
     if isinstance(callee, Instance):
         method = callee.cls.find("__call__") if callee.cls else None
         return invoke(m, Bound(method, (callee,)) if method else Method(callee, "__call__"), call)
@@ -104,7 +101,7 @@ def followed(m: Machine, callee: Value, call: Call) -> tuple[Value, list[Activat
 def instantiate(m: Machine, cls: Class, call: Call) -> Instance:
     kind, base = m.library.kind_of_subclass(cls)
     instance = m.process.newest[cls] = m.create(kind, library_names.last(base), call, cls)
-    instance.spelling, generation = base, m.call_cache.generation
+    instance.spelling = base
     if initializer := cls.find("__init__"):
         invoke(m, Bound(initializer, (instance,)), call)
     elif kind is Kind.PLAIN:
@@ -118,7 +115,6 @@ def instantiate(m: Machine, cls: Class, call: Call) -> Instance:
             call_with(m, finisher, call, [instance])
     else:
         invoke(m, Method(instance, "__init__"), call)
-    m.pruner.history.note(cls, call, instance, (), instance.serial, emitted=m.call_cache.generation != generation)
     return instance
 
 
@@ -136,7 +132,6 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     m.trace.called.add(function.identity)
 
     before, generation, operations = m.context, m.call_cache.generation, len(m.trace.operations)
-    made_from = m.process.instances_made
     exits = Exits(m.store.open(), before.conditions)
     activation = Activation(function, call, _bind(m, function, call))
     if m.followed is not None:
@@ -154,8 +149,6 @@ def _call_function(m: Machine, function: Function, call: Call) -> Value:
     result = _result(m, function, frame, exits, call)
     is_repeatable = result is NONE and not any(taken.changes for taken in exits.taken)
     m.call_cache.latest = _repetition(m, function, call) if is_repeatable else None
-    written = (value for taken in exits.taken for value in taken.changes.values())
-    m.pruner.history.note(function, call, result, written, made_from, emitted=m.call_cache.generation != generation)
     if m.call_cache.generation == generation and signature and call_cache.is_blank(result) and not result.layers:
         used = frozenset(m.trace.operations[operations:])
         m.call_cache.memos[signature, is_exact] = call_cache.Memo(result, used)

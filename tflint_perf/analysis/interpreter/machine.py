@@ -71,6 +71,7 @@ class Machine:
     def emit(self, event: Event) -> None:
         self.trace.events.append(event)
         self.call_cache.invalidate()
+        self.pruner.notable_events += self.pruner.focus.is_notable(event)
 
     def create(self, kind: Kind, api: str, call: Call, cls: Class | None = None) -> Instance:
         self.trace.kinds.add(kind)

@@ -7,7 +7,7 @@ whose results or writes a finding could rest on.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -27,7 +27,7 @@ from tflint_perf.analysis.domain.objects import (
     Traced,
     held_by,
 )
-from tflint_perf.analysis.domain.signals import Flag
+from tflint_perf.analysis.domain.signals import Flag, Trigger
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import NONE, Choice, Const, ListValue, Unknown, Value
@@ -50,6 +50,7 @@ class Demand(NamedTuple):
     definitions: frozenset[DefinitionKey] = frozenset()
     writers: bool = False
     """Also every call that may change an object, as it must be once a rule will look at the result."""
+    met: frozenset[Trigger] = frozenset()
 
 
 class _Callee(NamedTuple):
@@ -69,7 +70,8 @@ class Pruner:
         self._demand, self._demanded = demand, demand.definitions
         self._enabled = enabled
         self._exact = False
-        self.history = call_history.CallHistory()
+        self.notable_events = 0
+        self._history = call_history.CallHistory()
 
     @contextmanager
     def exactly(self, is_exact: bool) -> Iterator[None]:
@@ -133,17 +135,25 @@ class Pruner:
             _forget_absences(m, call, result)
         return result
 
-    def repeat(self, m: Machine, callee: Function | Class, call: Call) -> Value | None:
-        """The call's result, if earlier calls like it have shown that it has no effect."""
+    def follow(self, m: Machine, callee: Function | Class, call: Call, run: Callable[[], Value]) -> Value:
+        """The result of `run`, unless earlier calls like this one have shown all that it does."""
         if not self._enabled or self.focus.needs_every_op(m.context):
-            return None
-        run, alike = self.history.precedents(callee, call)
-        if run is None and alike is not None and not self._any_matters(m, call.values, _NO_CODE):
-            run = alike
-        if run is None:
-            return None
-        m.trace.operations.append("unseen")
-        return call_history.copy_for(m, run.result, call, run.made_from)
+            return run()
+        key = call_history.key_of(callee, call)
+        if earlier := self._history.precedents(key, call):
+            same = [each for each in earlier if each.had_the_objects_of(call)]
+            if len(same) > 1 or not self._any_matters(m, call.values, _NO_CODE):
+                return call_history.replay(m, (same or earlier)[-1], call)
+        notable, events, made_from = self.notable_events, len(m.trace.events), m.process.instances_made
+        mark = m.store.open()
+        result = run()
+        written = m.store.changes(mark)
+        m.store.close(mark)
+        emitted = self.notable_events > notable
+        if not emitted and len(m.trace.events) > events:
+            emitted = self._any_matters(m, (result, *written.values()), _NO_CODE)  # It hands on what it made.
+        self._history.note(key, call_history.Run(call, result, written, made_from), emitted=emitted)
+        return result
 
     def _any_matters(self, m: Machine, values: Iterable[Value], callee: _Callee) -> bool:
         """Whether code that is given `values` could cause an event with them, or hand one on that could."""
