@@ -15,6 +15,9 @@ from .protocol.records import MESSAGE_MARK, encode
 sink: Callable[[Message], None] | None = None
 """Takes the messages where there is no parent process. Every question is then answered with no."""
 
+last_words: list[Callable[[], None]] = []
+"""Called before the last message."""
+
 _out: int | None = None
 _sending = threading.RLock()
 _asking = threading.Lock()
@@ -53,6 +56,8 @@ def ask(question: Question) -> bool:
 
 def end(message: Message) -> None:
     """Sends the last message, and waits to be killed along with whatever the script left running."""
+    while last_words and _out is not None:
+        last_words.pop()()
     send(message)
     if _out is not None:
         threading.Event().wait()

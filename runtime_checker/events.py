@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
 
-from . import channel, loops, sites, state
+from . import channel, sites, state
 from .protocol.messages import HookFailed, Simulated
 from .protocol.observations import Observation
 
@@ -28,10 +28,11 @@ state.on_reset(_sent.clear, _noted.clear)
 
 def observe(observation: Observation, place: sites.Place | None = None) -> None:
     observation.stack, observation.direct = place or sites.here()
-    key = (type(observation), *observation.stack[:1])
+    # Calls that trace are counted apart, since a late one must not be lost among the rest.
+    key = (type(observation), getattr(observation, "traced", None), *observation.stack[:1])
     _sent[key] += 1
     if _sent[key] <= _MOST_PER_LINE:
-        observation.iterations = loops.iterations()
+        observation.iterations = state.iterations()
         channel.send(observation)
 
 

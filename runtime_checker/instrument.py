@@ -13,6 +13,8 @@ from types import CodeType, SimpleNamespace
 from typing import Any
 
 from . import loops, state
+from .comparing import results
+from .cutting import shapes
 
 _HANDLE = "__tflint_perf__"
 _CLOCKS = {"time", "perf_counter", "monotonic", "process_time", "thread_time"}
@@ -32,7 +34,13 @@ def _callee(function: Any) -> Any:
 
 def install() -> None:
     handle = SimpleNamespace(
-        Loop=loops.Loop, each=loops.each, again=loops.again, comprehend=loops.comprehend, callee=_callee
+        Loop=loops.Loop,
+        each=loops.each,
+        again=loops.again,
+        comprehend=loops.comprehend,
+        completed=loops.completed,
+        callee=_callee,
+        printer=lambda function: results.printer(function, lambda: loops.training_steps),
     )
     setattr(builtins, _HANDLE, handle)
 
@@ -59,7 +67,7 @@ def router(whole: ast.Module, path: str) -> Callable[[ast.Module], ast.Module]:
     if not _READ_BYTECODE.isdisjoint(packages):
         return lambda tree: tree
     aliases = {alias.asname for node in imports for alias in node.names if alias.name in CLOCK_NAMES}
-    visitor = _Router(path, {*CLOCK_NAMES, *filter(None, aliases)})
+    visitor = _Router(path, whole, {*CLOCK_NAMES, *filter(None, aliases)})
     return lambda tree: ast.fix_missing_locations(visitor.visit(tree))
 
 
@@ -77,39 +85,71 @@ def _can_be_cut(loop: ast.AST) -> bool:
     return ast.Call in kinds and kinds.isdisjoint({ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncWith})
 
 
+def _mentions(node: ast.AST) -> set[str]:
+    """Its names, and those of its attributes."""
+    return {name for each in ast.walk(node) if (name := getattr(each, "attr", getattr(each, "id", None)))}
+
+
+def _timings(whole: ast.Module, clocks: set[str]) -> set[str]:
+    """The clocks, and the names whose values come from them."""
+    flows: list[tuple[set[str], str]] = []
+    for node in ast.walk(whole):
+        if isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign)) and node.value:
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            flows += [(_mentions(node.value), name) for each in targets for name in _mentions(each) - {"self"}]
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "append":
+            flows += [(_mentions(node), name) for name in _mentions(node.func.value) - {"self"}]
+    timings = set(clocks)
+    while more := {name for sources, name in flows if name not in timings and sources & timings}:
+        timings |= more
+    return timings
+
+
 class _Router(ast.NodeTransformer):
-    def __init__(self, path: str, clocks: set[str]) -> None:
+    def __init__(self, path: str, whole: ast.Module, clocks: set[str]) -> None:
         self._path = path
         self._clocks = clocks
+        self._timings = _timings(whole, clocks) if state.request.comparable else None
+        self._scopes: list[ast.AST] = [whole]
 
-    def _site(self, node: ast.stmt | ast.expr) -> list[ast.expr]:
-        return [ast.Constant(self._path), ast.Constant(node.lineno), ast.Constant(node.end_lineno)]
+    def _site(self, node: ast.stmt | ast.expr, shape: shapes.Shape) -> list[ast.expr]:
+        values: tuple[Any, ...] = (self._path, node.lineno, node.end_lineno, tuple(shape))
+        return [ast.Constant(value) for value in values]
+
+    def _visit_function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        self._scopes.append(node)
+        self.generic_visit(node)
+        return self._scopes.pop()
 
     def _visit_statement(self, node: ast.For | ast.While) -> ast.stmt:
-        wanted = _can_be_cut(node)
+        shape = shapes.of_statement(node, self._scopes[-1]) if _can_be_cut(node) else None
         self.generic_visit(node)
-        if not wanted:
+        if shape is None:
             return node
         if isinstance(node, ast.For):
             node.iter = _call("each", node.iter, node.iter)
         else:
             again = _call("again", node.test, ast.Constant(node.lineno))
             node.test = ast.copy_location(ast.BoolOp(ast.And(), [node.test, again]), node.test)
-        return ast.copy_location(ast.With([ast.withitem(_call("Loop", node, *self._site(node)))], [node]), node)
+        return ast.copy_location(ast.With([ast.withitem(_call("Loop", node, *self._site(node, shape)))], [node]), node)
 
-    def _visit_comprehension(self, node: ast.ListComp | ast.SetComp | ast.DictComp) -> ast.expr:
+    def _visit_comprehension(self, node: shapes.Comprehension) -> ast.expr:
         first = node.generators[0]
-        wanted = _can_be_cut(node) and not first.is_async
+        shape = shapes.of_comprehension(node) if _can_be_cut(node) and not first.is_async else None
         self.generic_visit(node)
-        if wanted:
-            first.iter = _call("comprehend", first.iter, ast.Tuple(self._site(node), ast.Load()), first.iter)
-        return node
+        if shape is None:
+            return node
+        first.iter = _call("comprehend", first.iter, ast.Tuple(self._site(node, shape), ast.Load()), first.iter)
+        return _call("completed", node, node) if shapes.is_one_for_each(node) else node
 
+    visit_FunctionDef = visit_AsyncFunctionDef = _visit_function
     visit_For = visit_While = _visit_statement
     visit_ListComp = visit_SetComp = visit_DictComp = _visit_comprehension
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        name = getattr(node.func, "attr", getattr(node.func, "id", None))
+        is_result = name == "print" and self._timings is not None and self._timings.isdisjoint(_mentions(node))
         self.generic_visit(node)
-        if getattr(node.func, "attr", getattr(node.func, "id", None)) in self._clocks:
-            node.func = _call("callee", node, node.func)
+        if is_result or name in self._clocks:
+            node.func = _call("printer" if is_result else "callee", node, node.func)
         return node

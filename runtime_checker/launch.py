@@ -16,13 +16,12 @@ from typing import Any
 
 from . import (
     channel,
-    comparing,
     crashes,
     datasets,
     devices,
-    events,
     importing,
     instrument,
+    loops,
     patching,
     probing,
     scripts,
@@ -31,9 +30,13 @@ from . import (
     tpu,
     watch,
 )
+from .comparing import results, seeds
+from .cutting.policy import Counting
+from .cutting.timed import Following, Leading, Timed
 from .guard import kernel, libraries, python_io, tensorflow_io
 from .guard.overlay import Overlay
 from .profiling import plugin as profiling
+from .protocol.comparison import Results
 from .protocol.messages import CannotRun, Ended, Library, Message, Position, Ready, Stage
 from .protocol.records import decode
 from .protocol.request import RunRequest
@@ -59,6 +62,7 @@ def main(request_file: str) -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (startup, os.environ.get("PYTHONPATH"))))
     os.environ["TFLINT_PERF_RUN"] = request_file
     _install(request, unguarded)
+    _choose_policy(request)
     atexit.register(_end, Ended())  # Runs last, after the script's own threads and exit handlers.
     channel.send(Stage("running the script"))
     profiling.start(request)
@@ -97,7 +101,30 @@ def _install(request: RunRequest, unguarded: str | None) -> None:
         "tf_keras": _prepare_keras,
         "tensorflow_estimator": _prepare_estimator,
     }
+    if request.comparable:
+        actions["gym.utils.seeding"] = seeds.seed_old_gym
     importing.Finder(actions, overlay).install()
+
+
+def _choose_policy(request: RunRequest) -> None:
+    def now() -> int:
+        return loops.training_steps
+
+    if request.comparable:
+        timed = Leading(now) if request.stops is None else Following(now, request.stops, request.last_step)
+        loops.policy = timed
+        channel.last_words.append(lambda: _send_results(timed))
+    elif request.shorten and not request.probes:
+        loops.policy = Counting()
+
+
+def _send_results(timed: Timed) -> None:
+    loops.end_all()
+    steps = loops.training_steps
+    if "numpy" in sys.modules:
+        results.read_weights(steps)
+    computed = results.updates(), tuple(results.weights), results.readings(), tuple(results.optimizers)
+    channel.send(Results(steps, *computed, tuple(timed.phases), tuple(timed.stops), tuple(timed.training_loops)))
 
 
 def _prepare_tensorflow(tf: Any, overlay: Overlay, unguarded: str | None) -> None:
@@ -115,7 +142,7 @@ def _prepare_tensorflow(tf: Any, overlay: Overlay, unguarded: str | None) -> Non
     watch.install_tensorflow(tf)
     profiling.install_tensorflow(tf)
     if state.request.comparable:
-        comparing.seed_tensorflow(tf)
+        seeds.seed_tensorflow(tf)
     patching.update_aliases()
     channel.send(Stage("running the script"))
 
@@ -132,7 +159,7 @@ def _prepare_keras(keras: Any) -> None:
         watch.install_keras(sys.modules["tensorflow"], keras)
         profiling.install_keras(keras)
         if state.request.comparable:
-            comparing.seed_keras(keras)
+            seeds.seed_keras(keras)
 
 
 def _prepare_estimator(_: Any) -> None:
@@ -150,9 +177,6 @@ def _say_where() -> None:
 
 def _end(message: Message) -> None:
     profiling.finish()
-    if state.request.comparable:
-        with events.watching():
-            comparing.send_weights()
     channel.end(message)
 
 

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, Optional
 
 from . import events, private, state
+from .comparing import clock
 
 Watch = Generator[None, Any, None]
 """A hook's body. It yields once, for the real call, and is sent the result. If that call raises, it is closed."""
@@ -95,11 +96,11 @@ def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = 
         owner = next(base for base in owner.__mro__ if name in vars(base))
         found = vars(owner)[name]
         static = isinstance(found, staticmethod)
-        wrapper = _wrap(found.__func__ if static else found, replacement)
+        wrapper = wrap(found.__func__ if static else found, replacement)
         assign(owner, name, staticmethod(wrapper) if static else wrapper)
         return
     original = getattr(owner, name)
-    wrapper = _wrap(_swaps.get(id(original), (None, original))[1], replacement)
+    wrapper = wrap(_swaps.get(id(original), (None, original))[1], replacement)
     assign(owner, name, wrapper)
     if aliases:
         for key, (first, latest) in _swaps.items():
@@ -128,7 +129,7 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
     def observed(call: Call) -> Any:
         body = None
         if state.observing:
-            with events.watching(*kinds):
+            with clock.pause, events.watching(*kinds):
                 body = hook(call)
                 if body is not None:
                     next(body, None)
@@ -136,7 +137,7 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
             return call.proceed()
         with contextlib.closing(body):
             result = call.proceed()
-            with events.watching(*kinds), contextlib.suppress(StopIteration):
+            with clock.pause, events.watching(*kinds), contextlib.suppress(StopIteration):
                 body.send(result)
             return result
 
@@ -144,7 +145,7 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
         replace(owner, name, observed)
 
 
-def _wrap(original: Any, replacement: Replacement) -> Any:
+def wrap(original: Any, replacement: Replacement) -> Any:
     try:
         signature = inspect.signature(original)
     except (TypeError, ValueError):

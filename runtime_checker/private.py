@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import functools
 import importlib
+import itertools
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -91,6 +93,20 @@ def estimator_api() -> Any:
     return importlib.import_module("tensorflow_estimator.python.estimator.api._v1.estimator")
 
 
+def sequence_adapter(keras: Any) -> Any:
+    """The class through which Keras 3 reads a `PyDataset`."""
+    return importlib.import_module(f"{keras.__name__}.src.trainers.data_adapters.py_dataset_adapter").PyDatasetAdapter
+
+
+def array_adapter(keras: Any) -> Any:
+    """The class through which Keras 2 reads arrays."""
+    return sys.modules[data_handler(keras).__module__].TensorLikeDataAdapter
+
+
+def is_within_epoch(adapter: Any) -> bool:
+    return bool(getattr(adapter, "_within_epoch", False))
+
+
 def dataset_modules(keras: Any) -> list[Any]:
     """The modules that hold the code of `keras.datasets`."""
     prefixes = tuple(f"{keras.__name__}{inner}.datasets." for inner in (".src", ""))
@@ -121,6 +137,12 @@ def separate_collectives(strategy: Any, number: int) -> None:
 def accept_tensor_logs(callback: Any) -> None:
     """Keras 2 otherwise copies every step's logs to the host for this callback."""
     callback._supports_tf_logs = True
+
+
+def is_in_initializer(frame: Any) -> bool:
+    """Whether one of the nearest callers of this frame makes a variable's first value."""
+    callers = itertools.islice(traceback.walk_stack(frame), 10)
+    return any(name in each.f_code.co_filename for each, _ in callers for name in ("init_ops", "initializers"))
 
 
 def is_branch(graph: Any) -> bool:

@@ -7,7 +7,8 @@ import os
 import sys
 from types import ModuleType
 
-from . import channel, comparing, importing, notebooks
+from . import channel, importing, notebooks
+from .comparing import seeds
 from .protocol.messages import Skipped
 from .protocol.request import RunRequest
 
@@ -22,7 +23,7 @@ def run(request: RunRequest) -> None:
     assert request.script is not None
     sys.argv = [str(request.script), *request.args]
     if request.comparable:
-        comparing.seed_python()
+        seeds.seed_python()
     is_notebook = request.script.suffix.lower() == ".ipynb"
     if request.cells and importlib.util.find_spec("IPython"):
         if is_notebook:

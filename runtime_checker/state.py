@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .protocol.observations import Iteration
 from .protocol.request import RunRequest
 
 
@@ -15,8 +16,8 @@ class Activity:
     def __init__(self) -> None:
         self._calls: list[Any] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._calls)
+    def __len__(self) -> int:
+        return len(self._calls)
 
     @property
     def outermost(self) -> Any:
@@ -42,6 +43,8 @@ library_call = Activity()
 """Keras and Estimator methods that run steps themselves."""
 strategy_run = Activity()
 function_call = Activity()
+iterations: Callable[[], tuple[Iteration, ...]] = tuple
+"""Those of the user's running loops. `loops` provides it."""
 _resets: list[Callable[[], object]] = []
 
 

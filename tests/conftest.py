@@ -27,6 +27,11 @@ def tf215_python():
     return _interpreter("TFLINT_PERF_TEST_TF215", "TensorFlow 2.15 (which needs Python 3.11 or older)")
 
 
+@pytest.fixture(scope="session")
+def keras313_python():
+    return _interpreter("TFLINT_PERF_TEST_KERAS313", "TensorFlow with Keras 3.13")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import EstimatorTrained, FunctionCall, HostCall, HostOp, SpecMade
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -14,8 +15,6 @@ from tflint_perf.confirming.verdicts import (
     not_reached,
     refuted,
 )
-
-DEVICE = "tpu"
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -47,3 +46,6 @@ def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
     every_step = {call.function for call in steps} if sum(call.traced for call in steps) == 1 else set()
     ops = [op for op in run.of(HostOp) if op.function in every_step and len(steps) >= enough(run)]
     return confirmed_among(run, [*ops, *run.of(HostCall)], judge)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings, device="tpu")

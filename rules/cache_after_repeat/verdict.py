@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 from tflint_perf.confirming.protocol import CacheStage
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, confirmed, confirmed_among, not_reached, refuted
+from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
+    RuntimeFinding,
+    Verdict,
+    confirmed,
+    confirmed_among,
+    not_reached,
+    refuted,
+)
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -18,3 +26,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
 
 def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
     return confirmed_among(run, run.of(CacheStage), judge)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tflint_perf.confirming.protocol import Compile
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, judge_repeats, repeats, same_weights
+from tflint_perf.confirming.verdicts import RuntimeCheck, RuntimeFinding, Verdict, judge_repeats, repeats, same_weights
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -23,5 +23,8 @@ def _is_unchanged(calls: list[Compile]) -> bool:
 
 
 def _evidence(calls: list[Compile]) -> str:
-    same = ", with the same optimizer settings, loss and trainable layers" if _is_unchanged(calls) else ""
+    same = ", with equal optimizer settings, losses, metrics and `trainable` flags" if _is_unchanged(calls) else ""
     return f"one model was compiled {len(calls)} times from this line{same}"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

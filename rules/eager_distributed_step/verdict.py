@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import StrategyRun
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -22,7 +23,7 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
     eager = [call for call in distributed if _is_eager(call)]
     if len(eager) > 1:
         return confirmed(_evidence(eager), settled=len(eager) >= enough(run))
-    if eager and run.ending == "finished" and not run.in_long_loop(eager[0]):
+    if eager and run.saw_all_of(eager[0]):
         return refuted("`run` executed eagerly only once")
     if eager:
         return not_reached("`run` had executed only once")
@@ -50,3 +51,6 @@ def _is_eager(call: StrategyRun) -> bool:
 
 def _evidence(calls: list[StrategyRun]) -> str:
     return f"`run` executed eagerly {len(calls)} times, on {under(calls[0].strategy)}"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 from tflint_perf.confirming.protocol import Update
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, count, judge_repeats, refuted, repeats
+from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
+    RuntimeFinding,
+    Verdict,
+    count,
+    judge_repeats,
+    refuted,
+    repeats,
+)
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -24,3 +32,6 @@ def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
 
 def _evidence(updates: list[Update]) -> str:
     return f"{len(updates)} updates of {count(updates[0].variables, 'variable')} were applied eagerly, op by op"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

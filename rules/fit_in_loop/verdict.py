@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 from tflint_perf.confirming.protocol import Fit
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, count, judge_repeats, repeats, same_weights
+from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
+    RuntimeFinding,
+    Verdict,
+    count,
+    judge_repeats,
+    repeats,
+    same_weights,
+)
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -25,3 +33,6 @@ def _evidence(fits: list[Fit]) -> str:
     else:
         steps = ("" if len(planned) == 1 else f"{min(planned):,} to ") + count(max(planned), "step")
     return f"one model was fitted {len(fits)} times from this line, with {steps} per call"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import Compile, EagerSwitch, Fit, FunctionCall, TrainOnBatch
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, confirmed, count, enough, not_reached, refuted
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, confirmed, count, enough, not_reached, refuted
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -38,3 +38,6 @@ def _judge_attribute(run: Run) -> Verdict:
     if steps := sum(fit.steps for fit in fits if fit.eager):
         return confirmed(f"Keras ran {count(steps, 'training step')} eagerly")
     return refuted("tracing was on when training ran", settled=False)
+
+
+CHECK = RuntimeCheck(judge)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import OpsAdded
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -27,7 +28,7 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
         return refuted(f"this line added its ops to {len(graphs)} different graphs", settled=False)
     if len(added) > 1:
         return refuted("this line added ops only before the graph was run", settled=False)
-    if run.ending == "finished" and not run.in_long_loop(added[0]):
+    if run.saw_all_of(added[0]):
         return refuted("this line added ops only once")
     return not_reached("this line had not added ops twice to a running graph")
 
@@ -40,3 +41,6 @@ def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
 def _evidence(added: list[OpsAdded]) -> str:
     growth = f"from {added[0].size:,} to {added[-1].size:,} ops"
     return f"this line added ops on {len(added)} iterations to a graph that a session was running; it grew {growth}"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

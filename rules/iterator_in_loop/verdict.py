@@ -4,7 +4,16 @@ from collections.abc import Iterator
 
 from tflint_perf.confirming.protocol import FunctionCall, IteratorDraw, IteratorMade, TrainOnBatch, Update
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, count, grouped, judge_repeats, refuted, repeats
+from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
+    RuntimeFinding,
+    Verdict,
+    count,
+    grouped,
+    judge_repeats,
+    refuted,
+    repeats,
+)
 
 _WELL_USED = 3
 """Elements. An iterator for each epoch is no mistake."""
@@ -39,3 +48,6 @@ def _evidence(made: list[IteratorMade], run: Run) -> str:
     drawn = sum(_drawn(made, run))
     gave = f", which gave {count(drawn, 'element')} in all" if drawn else ""
     return f"this line made {len(made)} iterators over one dataset{gave}"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import BatchAfterMap
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, confirmed, not_reached, refuted
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, confirmed, not_reached, refuted
 
 _PER_ELEMENT = ("Decode", "Resize", "Random", "StatelessRandom", "ReadFile", "PyFunc", "EagerPyFunc")
 _REDUCTIONS = ("Max", "Min", "Mean", "Sum", "Prod")
@@ -17,3 +17,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
         return refuted(f"the mapped function holds {', '.join(bound)}, which would differ on a batch", settled=False)
     times = f"{size:,} times for each batch" if size else "once for each element of a batch"
     return confirmed(f"the mapped function ({', '.join(ops[:6]) or 'no ops'}) is called {times}")
+
+
+CHECK = RuntimeCheck(judge)

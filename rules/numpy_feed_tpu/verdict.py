@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import Fit
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -13,8 +14,6 @@ from tflint_perf.confirming.verdicts import (
     not_reached,
     refuted,
 )
-
-DEVICE = "tpu"
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -30,3 +29,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
 
 def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
     return confirmed_among(run, (fit for fit in run.of(Fit) if fit.direct), judge)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings, device="tpu")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import Fit, FunctionCall, Predict, Update
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     count,
@@ -42,3 +43,6 @@ def _evidence(calls: list[Predict]) -> str:
     rows = {call.rows or 0 for call in calls}
     each = "" if 0 in rows else f", with {'' if len(rows) == 1 else 'at most '}{count(max(rows), 'row')} per call"
     return f"`predict` ran {len(calls)} times on one model from this line{each}"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

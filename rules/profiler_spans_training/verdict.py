@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import ProfilerSpan
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, confirmed, count, not_reached, refuted
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, confirmed, count, not_reached, refuted
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -16,6 +16,9 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
     steps = count(max(span.steps for span in spans), "step")
     if spans[-1].stopped:
         return refuted(f"the profiler was stopped after {steps}", settled=False)
-    if run.ending == "finished":
+    if run.saw_all_of(spans[-1]):
         return refuted(f"the script ended after {steps} under the profiler")
     return not_reached(f"only {steps} had run under the profiler")
+
+
+CHECK = RuntimeCheck(judge)

@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import MapStage
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, confirmed, not_reached, refuted
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, confirmed, not_reached, refuted
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -17,3 +17,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
     if stateful := next((stage.stateful for stage in serial if stage.stateful), None):
         return confirmed(f"the mapped function holds stateful ops ({', '.join(stateful)}), so tf.data keeps it serial")
     return refuted("the mapped function holds no stateful op, so tf.data runs it in parallel itself", settled=False)
+
+
+CHECK = RuntimeCheck(judge)

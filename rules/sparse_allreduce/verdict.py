@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import SparseReduce, TableGradient
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -13,8 +14,6 @@ from tflint_perf.confirming.verdicts import (
     not_reached,
     refuted,
 )
-
-DEVICE = "gpu"
 
 _ALL_GATHER = "CollectiveAllReduce"
 _CHOSEN_FOR_DENSE = ("NcclAllReduce", "HierarchicalCopyAllReduce")
@@ -55,3 +54,6 @@ def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
 
 def _is_mirrored(event: SparseReduce | TableGradient) -> bool:
     return bool(event.strategy.name == "MirroredStrategy" and event.strategy.replicas > 1)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings, device="gpu")

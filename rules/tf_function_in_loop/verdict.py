@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import FunctionCall, FunctionMade
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -26,7 +27,7 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
         return not_reached("no tf.function was made here")
     uses = _uses(made, run)
     if len(uses) < 2:
-        if run.ending == "finished" and not run.in_long_loop(made[0]):
+        if run.saw_all_of(made[0]):
             return refuted(f"{count(len(uses), 'tf.function')} from this line was traced in the whole run")
         return not_reached("fewer than two tf.function objects from this line had been traced")
     if uses[0] > _WELL_USED and sum(uses) > _WELL_USED * (len(uses) - 1):
@@ -50,3 +51,6 @@ def _uses(made: list[FunctionMade], run: Run) -> list[int]:
 
 def _evidence(uses: list[int]) -> str:
     return f"this line made {len(uses)} tf.function objects, and each was traced anew, for {sum(uses)} calls in all"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import ClockRead, FunctionCall
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, confirmed, count, enough, not_reached, refuted
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, confirmed, count, enough, not_reached, refuted
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -18,3 +18,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
     untimed = sum(call.function == traced[0].function and not call.traced for call in run.of(FunctionCall))
     later = f", and not at all in {count(untimed, 'later call')}" if untimed else ""
     return confirmed(evidence + later, settled=untimed + 1 >= enough(run))
+
+
+CHECK = RuntimeCheck(judge)

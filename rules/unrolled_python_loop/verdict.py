@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import TracedLoop
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, confirmed, count, not_reached, refuted
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, confirmed, count, not_reached, refuted
 
 _FEW = 3
 
@@ -18,3 +18,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
     if loop.copies <= _FEW or loop.ops < loop.copies:
         return refuted(f"{left} in the graph", settled=False)
     return confirmed(f"{left} in the graph")
+
+
+CHECK = RuntimeCheck(judge)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import WeightsUsed
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -37,10 +38,13 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
             return confirmed(f"{made}, so it trained on one device and not on {under(use.strategy)}")
         return not_reached(f"{made}, but it had not been trained")
     if distributed:
-        return refuted(f"its weights were made under the {distributed[0].strategy} that trained it", settled=False)
+        return refuted(f"its weights were made under the {distributed[0].strategy.name} that trained it", settled=False)
     return not_reached("it was trained only without a strategy" if uses else "nothing made on this line was trained")
 
 
 def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
     plain = (use for use in run.of(WeightsUsed) if use.strategy.name and use.plain and use.strategy.replicas > 1)
     return confirmed_among(run, plain, judge)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

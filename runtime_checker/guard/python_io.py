@@ -118,6 +118,8 @@ class _Redirected:
     def __init__(self, overlay: Overlay) -> None:
         self._overlay = overlay
         self._opened: dict[int, str] = {}
+        self._targets: dict[int, str] = {}
+        """For each descriptor, `_opened` has the script's name for its file, and this has the real one."""
 
     def _text(self, path: Any, dir_fd: int | None = None) -> str:
         text = os.fsdecode(path)
@@ -143,11 +145,12 @@ class _Redirected:
     def _path_of(self, handle: int) -> str | None:
         """The script's name for an open file or folder, if that still has one."""
         opened = real.fstat(handle)
-        for path in (self._opened.get(handle), self._overlay.as_seen(os.path.realpath(f"/proc/self/fd/{handle}"))):
-            for found in (path, self._overlay.to_read(path)) if path else ():
-                with contextlib.suppress(OSError):
-                    if os.path.samestat(opened, real.stat(found)):
-                        return path
+        linked = f"/proc/self/fd/{handle}"
+        for path, target in ((self._opened.get(handle), self._targets.get(handle)), (None, linked)):
+            with contextlib.suppress(OSError):
+                if target and opened.st_nlink and os.path.samestat(opened, real.stat(target)):
+                    path = path or self._overlay.as_seen(real.readlink(linked))
+                    return path if self._overlay.exists(path) else None
         return None
 
     def chdir(self, path: Any) -> None:
@@ -165,6 +168,7 @@ class _Redirected:
                 target = self._overlay.to_read(text)
             handle: int = real.open(target, flags, mode)
         self._opened[handle] = os.path.join(real.getcwd(), text)
+        self._targets[handle] = os.path.join(real.getcwd(), target)
         return handle
 
     def open_file(self, file: Any, *args: Any, **kwargs: Any) -> Any:

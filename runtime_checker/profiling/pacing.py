@@ -71,9 +71,9 @@ class Pacer:
         """A loop of the user's enters the ledger only when it runs a model, so that the others cost nothing."""
         for running in loops.running():
             if running not in self._counted:
-                self._counted[running] = done = max(running.passes - 1, 0)
+                self._counted[running] = done = max(running.iterations - 1, 0)
                 self._began[running] = time.perf_counter()
-                length = self._length(running.iterable, running.passes)
+                length = self._length(running.iterable, running.iterations)
                 place = (str(running.site.path), running.site.line, "")
                 self.recorder.begin_loop(running, place, "iteration", length - done if length else None)
 
@@ -108,8 +108,8 @@ class Pacer:
         if loop is None or not loop.current.marks:
             return None
         self.recorder.close()
-        self.recorder.end_iteration(loop, max(running.passes - self._counted[running], 1))
-        self._counted[running] = running.passes
+        self.recorder.end_iteration(loop, max(running.iterations - self._counted[running], 1))
+        self._counted[running] = running.iterations
         self._measured_at_last_iteration = self.recorder.measured
         return loop
 

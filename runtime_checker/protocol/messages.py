@@ -35,6 +35,8 @@ class LoopSpent(Question):
     """This loop has had its steps. Yes lets it go on."""
 
     loop: Lines
+    is_outer: bool = False
+    """A loop or `fit` inside it runs the model."""
 
 
 @dataclass
@@ -80,11 +82,6 @@ class Position(Message):
     """Where the main thread is, in answer to "where"."""
 
     stack: tuple[Lines, ...]
-
-
-@dataclass
-class Weights(Message):
-    file: Path
 
 
 @dataclass(frozen=True)

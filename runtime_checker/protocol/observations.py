@@ -40,8 +40,6 @@ class Step(Observation):
     """One batch of `fit`, or one iteration of an innermost loop that ran a model. It has no stack."""
 
     time: float
-    first: bool
-    """The first of an outermost loop or `fit`."""
     trained: bool
     """The script had begun to train."""
 
@@ -65,7 +63,7 @@ class ModelCall(Observation):
 class Compile(ModelCall):
     eager: bool
     settings: int
-    """A hash of the optimizer's settings, the losses and metrics, and which weights are trainable."""
+    """A hash of the optimizer's settings, losses, loss weights and metrics, and which weights are trainable."""
 
 
 @dataclass

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .comparison import Stop
 from .records import Record
 
 DEFAULT_STEPS = 5
@@ -42,8 +43,16 @@ class RunRequest(Record):
     timeout: float = DEFAULT_TIMEOUT
     shorten: bool = True
     """Whether loops, `fit` and `evaluate` are cut. Without it, only the listener or the time limit ends the run."""
+    patience: float = 0.0
+    """Seconds for which each outermost loop runs before anything in it is cut."""
     comparable: bool = False
     """Seed the run, and report what it computes and how long its cycles take."""
+    stops: Sequence[Stop] | None = None
+    """Where an earlier comparable run was cut, for this one to follow. None lets this one lead."""
+    last_step: int = 0
+    """How many training steps that run made."""
+    nudged: bool = False
+    """Disturb the weights now and then by a rounding error."""
     profile_seconds: float = 0.0
     """If given, the run is profiled, and each phase is cut after this much steady state."""
     distributes: bool = True

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .. import events, patching, private, sites, state
+from .. import events, loops, patching, private, sites, state
+from ..cutting import aftermath
 from ..protocol.observations import BatchAfterMap, CacheStage, IteratorDraw, IteratorMade, MapStage
 from . import graphs
 
@@ -55,6 +56,8 @@ def install(tf: Any) -> None:
     def iterate(call: patching.Call) -> patching.Watch:
         place = sites.here()
         iterator = yield
+        if place.direct and loops.running() and tf.executing_eagerly():
+            aftermath.datasets.keep(iterator, call.receiver)
         if place.direct and tf.executing_eagerly():
             iterators.keep(iterator, place)
             events.observe(IteratorMade(dataset=events.serial(call.receiver), iterator=events.serial(iterator)), place)

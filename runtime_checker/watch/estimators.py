@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import channel, events, loops, patching, private, sites, state
+from ..cutting.policy import BATCHES, EVALUATION, NOWHERE, Repetition
 from ..protocol.messages import Stage
 from ..protocol.observations import EstimatorTrained, HostCall, SpecMade
 
@@ -32,22 +33,20 @@ def install(tf: Any) -> None:
     trainings = state.Activity()
 
     class Cap(tf.compat.v1.train.SessionRunHook):  # type: ignore[misc]
-        def __init__(self, training: _Training | None) -> None:
-            self.steps = 0
-            self.capped = False
-            self._training = training
+        def __init__(self, name: str, place: sites.Place) -> None:
+            self.steps = Repetition(name, place.stack[0] if place.stack else NOWHERE)
+
+        def after_create_session(self, session: Any, coordinator: Any) -> None:
+            if not self.steps.iterations:
+                loops.begin(self.steps)
 
         def after_run(self, context: Any, values: Any) -> None:
-            self.steps += 1
-            if self._training is not None:
-                loops.trained = True
-                loops.count_step()
-            if (
-                loops.is_spent(self.steps)
-                if self._training
-                else state.request.shorten and self.steps >= state.request.steps
-            ):
-                self.capped = True
+            self.steps.iterations += 1
+            if self.steps.name == BATCHES:
+                loops.count_step(training=True)
+            loops.lap(self.steps)
+            if loops.is_spent(self.steps):
+                loops.cut(self.steps)
                 context.request_stop()
 
     def train(call: patching.Call) -> patching.Watch:
@@ -55,22 +54,24 @@ def install(tf: Any) -> None:
         channel.send(Stage("training an Estimator", place.stack))
         tpu_config = getattr(call.receiver.config, "tpu_config", None)
         training = _Training(getattr(tpu_config, "experimental_host_call_every_n_steps", 1))
-        cap = Cap(training)
+        cap = Cap(BATCHES, place)
         call["hooks"] = [*(call["hooks"] or ()), cap]
         with state.library_call.during(call), trainings.during(training):
             yield
-        events.observe(EstimatorTrained(steps=cap.steps), place)
+        events.observe(EstimatorTrained(steps=cap.steps.iterations), place)
         for host_call in training.host_calls:
-            events.observe(HostCall(runs=host_call.runs, steps=cap.steps, every=training.every), host_call.place)
-        if cap.capped:
-            loops.note_cut(place.stack[:1], None, cap.steps)
-        loops.end_phase()
+            events.observe(
+                HostCall(runs=host_call.runs, steps=cap.steps.iterations, every=training.every), host_call.place
+            )
+        loops.end(cap.steps)
         loops.ran_model(training=True)
 
     def evaluate(call: patching.Call) -> patching.Watch:
-        call["hooks"] = [*(call["hooks"] or ()), Cap(None)]
+        cap = Cap(EVALUATION, sites.here())
+        call["hooks"] = [*(call["hooks"] or ()), cap]
         with state.library_call.during(call):
             yield
+        loops.end(cap.steps)
         loops.ran_model(training=False)
 
     def make_spec(call: patching.Call) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import events, loops, patching, private, sites, state
+from ..comparing import clock
 from ..protocol.observations import (
     ClockRead,
     EagerSwitch,
@@ -21,10 +22,11 @@ from ..protocol.records import Lines
 
 KINDS = (FunctionMade, FunctionCall, EagerSwitch)
 _LONGEST_VALUE = 40
+_WARM_UP_TRACES = 2
 
 
 @dataclass
-class Running:
+class RunningFunction:
     """A call of a tf.function from eager code."""
 
     function: int
@@ -33,7 +35,8 @@ class Running:
 
 _trainers: set[int] = set()
 _traced_at: set[Lines] = set()
-state.on_reset(_traced_at.clear)
+_first_traces: dict[object, list[int]] = {}
+state.on_reset(_traced_at.clear, _first_traces.clear)
 
 
 def install(tf: Any) -> None:
@@ -79,8 +82,9 @@ def _python_values(tf: Any, call: patching.Call) -> tuple[str, ...]:
 
 def _run(tf: Any, call: patching.Call) -> patching.Watch:
     function = call.receiver
-    running = Running(events.serial(function))
+    running = RunningFunction(events.serial(function))
     traces = function.experimental_get_tracing_count()
+    began = clock.spent()
     with state.function_call.during(running):
         yield
     if running.trains:
@@ -88,6 +92,8 @@ def _run(tf: Any, call: patching.Call) -> patching.Watch:
     place = sites.here()
     traced = function.experimental_get_tracing_count() > traces
     trains = running.function in _trainers
+    if traced and _is_warm_up(function, place):
+        clock.exclude(clock.spent().plus(began, -1))
     events.observe(
         FunctionCall(
             function=running.function,
@@ -103,6 +109,14 @@ def _run(tf: Any, call: patching.Call) -> patching.Watch:
         state.strategy_run.outermost.trains |= trains
     elif place.direct or trains:
         loops.ran_graph(training=trains, rebuilt=traced and bool(loops.iterations()) and _has_repeated(place))
+
+
+def _is_warm_up(function: Any, place: sites.Place) -> bool:
+    """Whether a long run would make this trace only once: for the first call, or for a shorter last batch."""
+    key = (place.stack[:1], getattr(function, "__name__", ""))
+    traced = _first_traces.setdefault(key, [])
+    traced += [events.serial(function)] if len(traced) <= _WARM_UP_TRACES else []
+    return len(traced) <= _WARM_UP_TRACES and len(set(traced)) == 1
 
 
 def _has_repeated(place: sites.Place) -> bool:

@@ -6,14 +6,15 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from .. import comparing, events, loops, patching, private, sites, state
+from .. import events, loops, patching, private, sites, state
+from ..comparing import results
 from ..protocol.observations import HostOp, MapStage, OpsAdded, TracedLoop
 
 KINDS = (OpsAdded, HostOp, MapStage, TracedLoop)
 
 ops_made = 0
 _listeners: list[tuple[Callable[[Any], None], tuple[events.Kind, ...]]] = []
-state.on_reset(_listeners.clear, comparing.before_reading.clear)
+state.on_reset(_listeners.clear)
 _updates: events.Notes[set[str]] = events.Notes()
 """For each graph, the names of the ops that apply gradients."""
 _size_when_run: events.Notes[list[int]] = events.Notes()
@@ -43,8 +44,8 @@ def install(tf: Any) -> None:
 
     sessions = _Sessions(tf)
     patching.watch(tf.compat.v1.Session, "run", sessions.run, OpsAdded)
-    patching.watch(tf.compat.v1.Session, "close", lambda call: sessions.keep_weights(call.receiver))
-    comparing.before_reading.append(sessions.keep_all_weights)
+    patching.watch(tf.compat.v1.Session, "close", sessions.close)
+    results.graph_variables.append(sessions.values)
     listen(sessions.on_op, OpsAdded)
     patching.replace(*private.locate("create_op"), create_op)
 
@@ -62,6 +63,7 @@ class _Sessions:
         self._tf = tf
         self._trains: dict[tuple[int, str], bool] = {}
         self._training: list[Any] = []
+        self._last_values: dict[int, list[Any]] = {}
         self._last_added: object = None
 
     def on_op(self, op: Any) -> None:
@@ -110,13 +112,18 @@ class _Sessions:
             self._trains[key] = not updates.isdisjoint(seen)
         return self._trains[key]
 
-    def keep_weights(self, session: Any) -> None:
-        if session in self._training:
-            self._training.remove(session)
-            variables = session.graph.get_collection(self._tf.compat.v1.GraphKeys.TRAINABLE_VARIABLES)
-            with state.library_call.during(session), contextlib.suppress(RuntimeError):
-                comparing.keep_values(variables, session.run(variables))
+    def _read(self, session: Any) -> None:
+        variables = session.graph.get_collection(self._tf.compat.v1.GraphKeys.TRAINABLE_VARIABLES)
+        with state.library_call.during(session), contextlib.suppress(RuntimeError):
+            self._last_values[events.serial(session)] = session.run(variables)
 
-    def keep_all_weights(self) -> None:
-        for session in list(self._training):
-            self.keep_weights(session)
+    def close(self, call: patching.Call) -> None:
+        """A graph's variables cannot be read once their session has closed."""
+        if call.receiver in self._training:
+            self._training.remove(call.receiver)
+            self._read(call.receiver)
+
+    def values(self) -> list[Any]:
+        for session in self._training:
+            self._read(session)
+        return [value for values in self._last_values.values() for value in values]

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import inspect
 import math
+import numbers
 from collections.abc import Iterator
 from typing import Any
 
-from .. import channel, comparing, events, loops, patching, private, sites, state
+from .. import channel, events, loops, patching, private, sites, state
+from ..comparing import results
 from ..protocol.messages import Stage
 from ..protocol.observations import Compile, Fit, OptimizerUsed, Predict, TrainOnBatch, WeightsUsed
-from . import origins
+from . import keras_loops, origins
+from .keras_loops import KerasLoops
 
 KINDS = (Compile, Fit, TrainOnBatch, Predict, WeightsUsed, OptimizerUsed)
 _DEFAULT_BATCH = 32
@@ -19,6 +23,7 @@ _DEFAULT_BATCH = 32
 
 def install_keras(tf: Any, keras: Any) -> None:
     hooks = _Hooks(tf, keras)
+    keras_loops.install(keras)
     patching.watch(keras.Model, "__init__", hooks.construct, WeightsUsed)
     patching.watch(keras.Model, "set_weights", hooks.load)
     patching.watch(keras.Model, "load_weights", hooks.load)
@@ -36,10 +41,16 @@ def install_keras(tf: Any, keras: Any) -> None:
 
 
 def _describe_setting(value: Any) -> object:
-    """Equal for two optimizers or losses that were made the same way."""
-    if hasattr(value, "get_config"):
+    """Equal for two optimizers, losses or metrics that were made the same way and read the same numbers."""
+    if isinstance(value, (list, tuple, dict)):
+        return [_describe_setting(each) for each in (value.items() if isinstance(value, dict) else value)]
+    if hasattr(value, "get_config") and not isinstance(value, type):
         return type(value).__name__, sorted((key, repr(v)) for key, v in value.get_config().items() if key != "name")
-    return getattr(value, "__qualname__", None) or repr(value)
+    if inspect.isfunction(value):
+        read = inspect.getclosurevars(value)
+        seen = {**read.globals, **read.nonlocals, "defaults": value.__defaults__}
+        return value.__qualname__, [repr(each) for each in seen.values() if isinstance(each, (numbers.Number, tuple))]
+    return repr(value)
 
 
 class _Hooks:
@@ -84,6 +95,7 @@ class _Hooks:
     def _training(self, call: patching.Call, action: str) -> Iterator[None]:
         model = call.receiver
         self._note_training(model, action)
+        results.keep_optimizer(self._tf, getattr(model, "optimizer", None))
         was_built = model.built
         try:
             with state.library_call.during(call):
@@ -101,43 +113,60 @@ class _Hooks:
         self._compiled_under[events.serial(model)] = strategy
         if strategy is not None:
             self._note_weights(model, strategy, "compiled")
+        results.keep_optimizer(self._tf, call["optimizer"])
         yield
-        trainable = [layer.trainable for layer in model.layers]
+        settings = [model.optimizer, *(call[name] for name in ("loss", "loss_weights", "metrics", "weighted_metrics"))]
+        trainable = [layer.trainable for layer in private.layers_within(model)]
         events.observe(
             Compile(
                 *self._identify(model),
                 eager=bool(call["run_eagerly"]),
-                settings=hash(repr([_describe_setting(model.optimizer), _describe_setting(call["loss"]), trainable])),
+                settings=hash(repr([_describe_setting(settings), trainable])),
             )
         )
 
-    def _add_callback(self, call: patching.Call, callback: Any) -> None:
-        private.accept_tensor_logs(callback)
+    @contextlib.contextmanager
+    def _followed(self, call: patching.Call, inner: KerasLoops) -> Iterator[None]:
+        first, last = inner.callbacks(self._keras)
         given = call["callbacks"]
-        if isinstance(given, self._keras.callbacks.CallbackList):
-            callback.set_model(call.receiver)
-            given.callbacks[:] = [*(old for old in given.callbacks if type(old).__name__ != "Cap"), callback]
+        is_list = isinstance(given, self._keras.callbacks.CallbackList)
+        if is_list:
+            for callback in (first, last):
+                callback.set_model(call.receiver)
+            given.callbacks[:] = [first, *given.callbacks, last]
         else:
-            call["callbacks"] = [*self._tf.nest.flatten(given or []), callback]
+            call["callbacks"] = [first, *self._tf.nest.flatten(given or []), last]
+        try:
+            with keras_loops.running.during(inner):
+                yield
+        finally:
+            inner.close()
+            if is_list:
+                given.callbacks[:] = [each for each in given.callbacks if each is not first and each is not last]
 
     def fit(self, call: patching.Call) -> patching.Watch:
         model, place = call.receiver, sites.here()
         channel.send(Stage("fitting", place.stack))
-        cap = self._cap(model)
-        self._add_callback(call, cap)
+        epochs = call["epochs"] - call["initial_epoch"]
+        inner = KerasLoops(model, place.stack, epochs)
         if call["validation_data"] is not None:
             batch_size = call["validation_batch_size"] or call["batch_size"]
-            self._limit_steps(call, "validation_steps", call["validation_data"], batch_size)
-        with self._training(call, "fit"):
-            yield
-        epochs = call["epochs"] - call["initial_epoch"]
+            self._limit_steps(call, inner, "validation_steps", call["validation_data"], batch_size)
+        elif call["validation_split"] and (rows := self._rows(call["x"])):
+            held_out = math.ceil(rows * call["validation_split"] / (call["batch_size"] or _DEFAULT_BATCH))
+            inner.evaluation_batches = held_out if self._keras_3 else None
+        if state.request.comparable and self._rows(call["x"]) is not None:
+            call["shuffle"] = False  # One call and a loop of calls would draw different orders.
+        with self._followed(call, inner), self._training(call, "fit"):
+            history = yield
+        inner.complete(history)
         arrays = [part for part in self._tf.nest.flatten([call["x"], call["y"]]) if hasattr(part, "nbytes")]
-        per_epoch = (getattr(cap, "params", None) or {}).get("steps")
+        was_cut = inner.epochs.was_cut or inner.epochs.holds_a_cut
         events.observe(
             Fit(
                 *self._identify(model),
-                steps=cap.steps,
-                planned=(per_epoch * epochs if per_epoch and per_epoch > 0 else None) if cap.capped else cap.steps,
+                steps=inner.steps,
+                planned=(inner.steps_per_epoch and inner.steps_per_epoch * epochs) if was_cut else inner.steps,
                 epochs=epochs,
                 eager=bool(model.run_eagerly),
                 array_bytes=sum(array.nbytes for array in arrays),
@@ -146,48 +175,26 @@ class _Hooks:
             ),
             place,
         )
-        if cap.capped and (not per_epoch or per_epoch * epochs != cap.steps):
-            loops.note_cut(place.stack[:1], None, cap.steps)
-        comparing.keep(model.trainable_weights)
-        loops.end_phase()
-        loops.ran_model(training=True)
+        loops.ran_model(training=True, by_keras=True)
 
-    def _cap(self, model: Any) -> Any:
-        """A callback that counts training steps, and ends training and (on Keras 3) evaluation after a few."""
-
-        class Cap(self._keras.callbacks.Callback):  # type: ignore[name-defined,misc]
-            steps = 0
-            capped = False
-
-            def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-                self.steps += 1
-                loops.trained = True
-                loops.count_step()
-                if loops.is_spent(self.steps):
-                    self.capped = model.stop_training = True
-
-            def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
-                if state.request.shorten and batch + 1 >= state.request.steps and hasattr(model, "stop_evaluating"):
-                    model.stop_evaluating = True
-
-        return Cap()
-
-    def _limit_steps(self, call: patching.Call, parameter: str, data: Any, batch_size: int | None) -> None:
+    def _limit_steps(self, call: patching.Call, inner: KerasLoops, name: str, data: Any, size: int | None) -> None:
         """Keras 2 has no way to stop an evaluation once it has begun."""
-        if (
-            state.request.shorten
-            and not self._keras_3
-            and (call[parameter] or self._batches(data, batch_size)) > state.request.steps
-        ):
-            call[parameter] = state.request.steps
+        if state.request.shorten:
+            batches = call[name] or self._batches(data, size)
+            inner.evaluation_batches = None if batches == math.inf else int(batches)
+            if not self._keras_3 and batches > state.request.steps and not state.request.patience:
+                call[name] = state.request.steps
 
     def evaluate(self, call: patching.Call) -> patching.Watch:
-        if not state.library_call:
-            self._add_callback(call, self._cap(call.receiver))
-            self._limit_steps(call, "steps", call["x"], call["batch_size"])
-        with state.library_call.during(call):
+        is_validation = state.library_call and isinstance(call["callbacks"], self._keras.callbacks.CallbackList)
+        with contextlib.ExitStack() as during:
+            if not is_validation:
+                inner = KerasLoops(call.receiver, sites.here().stack)
+                self._limit_steps(call, inner, "steps", call["x"], call["batch_size"])
+                during.enter_context(self._followed(call, inner))
+            during.enter_context(state.library_call.during(call))
             yield
-        loops.ran_model(training=False)
+        loops.ran_model(training=False, by_keras=True)
 
     def _rows(self, data: Any) -> int | None:
         if isinstance(data, self._tf.data.Dataset):
@@ -210,7 +217,8 @@ class _Hooks:
     def predict(self, call: patching.Call) -> patching.Watch:
         batches = call["steps"] or self._batches(call["x"], call["batch_size"])
         with state.library_call.during(call):
-            yield
+            outputs = yield
+        results.note_prediction(loops.training_steps, self._tf.nest.flatten(outputs))
         events.observe(
             Predict(
                 *self._identify(call.receiver),
@@ -218,19 +226,21 @@ class _Hooks:
                 batches=None if batches == math.inf else int(batches),
             )
         )
-        loops.ran_model(training=False)
+        loops.ran_model(training=False, by_keras=True)
 
     def train_on_batch(self, call: patching.Call) -> patching.Watch:
         model = call.receiver
         with self._training(call, "train_on_batch"):
-            yield
+            loss = yield
         events.observe(TrainOnBatch(*self._identify(model), eager=bool(model.run_eagerly)))
-        comparing.keep(model.trainable_weights)
-        loops.trained = True
-        loops.count_step()
-        loops.ran_model(training=True)
+        results.keep(model.trainable_weights)
+        loops.count_step(training=True)
+        results.note_loss("batch loss", loops.training_steps, loss)
+        loops.ran_model(training=True, by_keras=True)
 
     def infer_on_batch(self, call: patching.Call) -> patching.Watch:
         with state.library_call.during(call):
-            yield
-        loops.ran_model(training=False)
+            outputs = yield
+        if call.original.__name__ == "predict_on_batch":
+            results.note_prediction(loops.training_steps, self._tf.nest.flatten(outputs))
+        loops.ran_model(training=False, by_keras=True)

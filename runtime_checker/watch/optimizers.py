@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from .. import comparing, events, loops, patching, sites, state
+from .. import events, loops, patching, sites, state
+from ..comparing import results
 from ..protocol.observations import OptimizerUsed, Update, WeightsUsed
 from . import functions, graphs, origins
 
@@ -57,9 +58,9 @@ def _note_training(tf: Any, variables: list[Any]) -> None:
     if state.strategy_run:
         state.strategy_run.outermost.trains = True
     if tf.compat.v1.executing_eagerly_outside_functions():
-        comparing.keep(variables)
+        results.keep(variables)
     if tf.executing_eagerly():
-        loops.note_work()
+        loops.note_work(training=True)
 
 
 def _watch_updates(tf: Any, optimizer_class: type) -> None:
@@ -96,6 +97,7 @@ def _variables_of(call: patching.Call) -> list[Any]:
 
 def _note_update(tf: Any, optimizer: Any, variables: list[Any]) -> None:
     strategy = tf.distribute.get_strategy()
+    results.keep_optimizer(tf, optimizer)
     events.observe(
         Update(
             optimizer=events.serial(optimizer),

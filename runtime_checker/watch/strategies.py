@@ -14,7 +14,7 @@ _HOST_BOUND = {"PrintV2", "Print", "EagerPyFunc", "PyFunc", "PyFuncStateless"}
 
 
 @dataclass
-class Running:
+class RunningStep:
     """A call of `Strategy.run`."""
 
     place: sites.Place
@@ -26,7 +26,7 @@ def install(tf: Any) -> None:
     function_class = type(tf.function(lambda: None))
 
     def run(call: patching.Call) -> patching.Watch:
-        running = Running(sites.here(), tpu.is_stand_in(call.receiver))
+        running = RunningStep(sites.here(), tpu.is_stand_in(call.receiver))
         eager = tf.executing_eagerly()
         if not state.library_call:
             events.observe(

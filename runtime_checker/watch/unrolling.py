@@ -37,7 +37,7 @@ def install(tf: Any) -> None:
         ops_before = graphs.ops_made
         place = sites.Place((Lines(loop.site.path, loop.site.line, loop.site.line), *sites.here().stack[1:]), True)
         return lambda: events.observe(
-            TracedLoop(copies=loop.passes, ops=graphs.ops_made - ops_before, in_graph=False), place
+            TracedLoop(copies=loop.iterations, ops=graphs.ops_made - ops_before, in_graph=False), place
         )
 
     loops.tracers.append(plain_loop)

@@ -120,14 +120,14 @@ def test_a_hang_names_its_line_and_leaves_no_process(project, plain_python):
 
 
 @linux_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGKILL])
 def test_a_signal_leaves_no_process(project, plain_python, tmp_path, number):
     temporary = tmp_path / "temporary"
     temporary.mkdir()
-    # An ignored SIGINT, as under a shell's `&`, would be inherited.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # An ignored signal, as under `nohup`, would be inherited.
+    previous = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with project.start("confirm", project.write(HANGS), "--python", plain_python, TMPDIR=str(temporary)) as process:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(signal.SIGHUP, previous)
         said = eventually(lambda: "".join(log.read_text() for log in temporary.glob("*/output.log")).endswith("\n"))
         assert said
         processes = next(temporary.glob("*/output.log")).read_text().split()[1:]

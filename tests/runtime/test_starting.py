@@ -114,3 +114,15 @@ def test_data_sets_are_made_up_unless_they_are_cached(project, python, tmp_path,
     assert (run.crash, run.ending) == (None, "finished")
     names = [what.split()[3] for what in run.simulated]
     assert names[:2] == ["keras.datasets.mnist,", "keras.datasets.fashion_mnist,"]
+
+
+@pytest.mark.tensorflow
+def test_another_back_end_of_keras_is_refused_at_once(project, tf_python, tmp_path):
+    # Keras's NumPy back end needs JAX, so this Keras only says that it has another.
+    project.write("class Layer:\n    def __init__(self): ...", "../site-packages/keras/layers.py")
+    project.write("def backend():\n    return 'jax'", "../site-packages/keras/backend.py")
+    project.write("from . import backend, layers", "../site-packages/keras/__init__.py")
+    script = project.write("import keras\nkeras.layers.Layer()\nraise RuntimeError('it ran on')")
+    result = project.run("confirm", script, "--python", tf_python, PYTHONPATH=str(tmp_path / "site-packages"))
+    assert result.returncode == 2
+    assert "runs Keras on jax" in result.stderr

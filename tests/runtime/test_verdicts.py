@@ -14,7 +14,7 @@ from tflint_perf.rule_api.rule import all_rules
 pytestmark = pytest.mark.tensorflow
 
 EXPECTATION = re.compile(r"\s*# (TFP\d+|every) ([\w-]+)(, seen)?: (.*)")
-CODES = [rule.code for rule in all_rules() if rule.code != "TFP000"]
+CODES = [rule.code for rule in all_rules() if judging.check_of(rule.code)]
 
 
 def check_expectations(script, python, *args):

@@ -1,110 +1,126 @@
-"""`tflint-perf fix --verify`. `exec` and `eval` hide from the analysis what only a run can find."""
+"""`tflint-perf fix --verify` on real TensorFlow. `test_faulty_fixes` has more that it must not keep."""
 
 import re
 
 import pytest
-
-from tflint_perf.confirming.session.run import Run
-from tflint_perf.confirming.trouble import describe_trouble
+from by_hand import finding_at, verifier_for
 
 pytestmark = pytest.mark.tensorflow
 
 EPOCHS_BY_HAND = """\
+import os
 import numpy as np
 import tensorflow as tf
 
-rows = np.random.rand(64, 3)
+rows = {rows}
 model = tf.keras.Sequential([tf.keras.Input((3,)), tf.keras.layers.Dense(3)])
 model.compile("adam", "mse")
-{hidden}
-for _ in range(100000):
-    model.fit(rows, rows, shuffle=False, verbose=0)
+for _ in range({epochs}):
+    model.fit(rows, rows, batch_size=2, verbose=0)
 model.save("model.keras")
 """
-EAGER_STEPS = """\
+STEPS = """\
+import numpy as np
+import tensorflow as tf
+
+rows = np.random.default_rng().random((8, 3), "float32")
+weight, optimizer = tf.Variable(tf.ones((3, 1))), tf.keras.optimizers.SGD(0.001)
+decay = 0.0
+
+def noisy_step():
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(tf.nn.dropout(rows + tf.random.normal((8, 3)), 0.5) @ weight) ** 2
+    optimizer.apply_gradients([(tape.gradient(loss, weight) / 100, weight)])  # noisy
+
+def decaying_step():
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(rows @ weight + decay * weight[0] ** 2)
+    optimizer.apply_gradients([(tape.gradient(loss, weight), weight)])  # decaying
+
+for epoch in range(12):
+    decay = float(epoch > 9)
+    for _ in range(10**6):
+        noisy_step()
+        decaying_step()
+"""
+UNSCOPED = """\
 import tensorflow as tf
 
 strategy = tf.distribute.MirroredStrategy()
+optimizer = tf.keras.optimizers.Adam()
 with strategy.scope():
     weight = tf.Variable(1.0)
-    optimizer = tf.keras.optimizers.SGD()
 
 
 def step():
     with tf.GradientTape() as tape:
         loss = weight * weight
     optimizer.apply_gradients([(tape.gradient(loss, weight), weight)])
-    return {result}
+    return loss
 
 
-for _ in range(100000):
+for _ in range(30):
     strategy.run(step)
 """
 
 
 def verify(project, code, python, *args):
     script = project.folder / project.write(code)
-    result = project.run("fix", "--verify", script.name, "--python", python, "--no-cache", *args)
+    result = project.run("fix", "--python", python, "--no-cache", "--min-impact", "low", "--unsafe", "--verify", *args)
     assert sorted(path.name for path in project.folder.iterdir()) == ["pyproject.toml", "train.py"]
     return result, " ".join(result.stdout.split()), script.read_text()
 
 
-def test_the_advice_names_no_option_that_fix_lacks():
-    stuck = Run(5, "timed-out")
-    assert "--timeout" not in describe_trouble(stuck, str, adjustable=False)
-    assert "--timeout" in describe_trouble(stuck, str, adjustable=True)
-
-
-def test_a_safe_fix_that_keeps_the_weights_is_written(project, tf_python):
-    result, said, code = verify(project, EPOCHS_BY_HAND.format(hidden=""), tf_python)
+@pytest.mark.parametrize("python", ["tf_python", "tf215_python"], indirect=True)
+def test_a_loop_of_fits_and_one_long_fit_are_cut_alike(project, python):
+    original = EPOCHS_BY_HAND.format(rows="np.random.default_rng().random((200_000, 3))", epochs=1000)
+    result, said, code = verify(project, original, python, "-m", "train")
     assert result.returncode == 0, result
-    assert re.search(r"TFP001 fit-in-loop fix verified: .* [\d.]+ ms before, [\d.]+ ms after weights: agree", said)
-    assert "epochs=100000" in code
+    assert "same result: weights, update counts and losses agree over" in said
+    assert re.search(r"Not compared: train.py:8 beyond \d+ iterations of 1,000\. Steady state: .*x as fast", said)
+    assert result.stderr.count("running the script") == 2
+    assert "for _" not in code
 
 
-def test_a_safe_fix_that_changes_the_weights_is_rejected(project, tf215_python):
-    shrink = "model.set_weights([w / 2 for w in model.get_weights()])"
-    original = EPOCHS_BY_HAND.format(
-        hidden=f'exec("make = model.make_train_function; model.make_train_function = lambda: {shrink} or make()")'
-    )
-    result, said, code = verify(project, original, tf215_python)
-    assert (result.returncode, code) == (1, original)
-    assert "fix rejected: a safe fix must keep the weights" in said
-    assert "weights: differ by up to" in said
+def test_it_cannot_tell_where_two_runs_of_the_original_differ(project, tf215_python):
+    original = EPOCHS_BY_HAND.format(rows='np.frombuffer(os.urandom(24), "uint8").reshape(8, 3) / 255', epochs=5)
+    result, said, code = verify(project, original, tf215_python, "train.py", "--accept-changes")
+    assert "cannot tell: two runs of the original differ" in said
+    assert "It is kept." in said
+    assert (result.returncode, code != original) == (0, True)
 
 
-def test_weights_may_differ_where_two_runs_of_the_original_do(project, tf215_python):
-    original = EPOCHS_BY_HAND.format(hidden="rows = np.random.default_rng().random((64, 3))")
-    result, said, code = verify(project, original, tf215_python)
-    assert result.returncode == 0, result
-    assert "but so do those of two runs without the fix" in said
-    assert code != original
+def test_the_fix_that_misses_a_late_epoch_is_found_by_halving(project, tf215_python):
+    script = project.folder / project.write(STEPS)
+    good, bad = (finding_at(script, "TFP008", f"# {word}") for word in ("noisy", "decaying"))
+    rewrites = {good: ("def noisy", "@tf.function\ndef noisy"), bad: ("def decaying", "@tf.function\ndef decaying")}
+    verifier = verifier_for(script, rewrites, tf215_python)
+    outcomes = verifier.verify([good, bad])
+
+    assert next(outcomes).answer.kind == "same result"
+    assert verifier.final_plan().fixed == (good,)  # What an interrupt would keep.
+    assert [(each.answer.kind, each.is_kept) for each in outcomes] == [("changes training", False)]
+    assert verifier.final_plan().fixed == (good,)
 
 
-def test_an_unsafe_fix_that_breaks_the_script_is_rejected(project, tf215_python):
-    original = EAGER_STEPS.format(result='eval("lambda tensor: tensor.numpy()", {})(loss)')
-    assert "unsafe fix:" in project.run("check", project.write(original), "--no-cache").stdout
-    result, said, code = verify(project, original, tf215_python, "--unsafe")
-    assert (result.returncode, code) == (1, original)
-    assert "fix rejected: with it the script crashes" in said
-    assert "has no attribute 'numpy'" in said
-    assert "can be fixed with" not in said
-
-
-def test_a_crash_is_fixed_first_and_the_next_fix_is_tried_on_top(project, tf_python):
-    original = EAGER_STEPS.format(result="loss").replace("    optimizer = tf.keras.optimizers.SGD()", "")
-    original = original.replace("with strategy", "optimizer = tf.keras.optimizers.Adam()\nwith strategy")
-    result, said, code = verify(project, original, tf_python, "--unsafe", "--diff")
-    assert re.search(
-        r"TFP002 \S+\s+fix verified.*crashed before.*TFP003 \S+\s+fix verified.*agree", result.stderr, re.S
-    )
+def test_a_crash_is_repaired_first_and_the_next_fix_is_tried_on_top(project, tf_python):
+    result, said, code = verify(project, UNSCOPED, tf_python, "train.py", "--diff")
+    answers = r"TFP002 \S+ changes training: it repairs .* crashed .* It is kept\. .*TFP003 \S+ same result"
+    assert re.search(answers, " ".join(result.stderr.split())), result.stderr
     assert said.startswith("--- a/train.py")
-    assert "tf.function" in said
-    assert code == original
+    assert ("tf.function" in said, code) == (True, UNSCOPED)
 
 
 def test_nothing_is_written_where_the_script_does_not_run(project, plain_python):
-    original = "open('absent.csv')\n" + EPOCHS_BY_HAND.format(hidden="")
-    result, _, code = verify(project, original, plain_python)
+    original = "open('absent.csv')\n" + EPOCHS_BY_HAND.format(rows="np.ones((8, 3))", epochs=1000)
+    result, _, code = verify(project, original, plain_python, "train.py")
     assert (result.returncode, code) == (2, original)
     assert "nothing was fixed, because the script stopped at train.py:1" in result.stderr
+
+
+def test_an_interrupt_before_any_answer_changes_nothing(project, plain_python):
+    interrupt = "import os, signal, time\nos.kill(os.getppid(), signal.SIGTERM)\ntime.sleep(600)\n"
+    original = interrupt + EPOCHS_BY_HAND.format(rows="np.ones((8, 3))", epochs=1000)
+    result, _, code = verify(project, original, plain_python, "train.py")
+    assert (result.returncode, code) == (130, original)
+    assert "no file was changed" in result.stderr

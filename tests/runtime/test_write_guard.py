@@ -73,3 +73,70 @@ def test_a_missing_kernel_guard_is_announced_before_the_script_starts(project, p
     smoke_run(RunRequest(plain_python, project.folder / project.write(""), kernel_guard=False), Progress(stream))
     said = stream.getvalue()
     assert said.index("the kernel will not guard your files") < said.index("running the script")
+
+
+def test_children_and_imports_see_the_same_files_and_nothing_large_is_copied(project, plain_python):
+    for name in ("data/deep/rows.txt", "data/old.txt", "gone.txt"):
+        project.write("real", name)
+    with (project.folder / "data" / "large.bin").open("wb") as large:
+        large.truncate(2**26)
+    make = "import os, sqlite3\nc = sqlite3.connect('w.db')\nc.execute('pragma journal_mode=wal')\n"
+    subprocess.run([plain_python, "-c", f"{make}c.execute('create table t(a)')\nc.commit()\nos._exit(0)"], check=True)
+    script = project.folder / project.add("shares_files.py")
+    before = project.snapshot()
+
+    run = smoke_run(RunRequest(plain_python, script, kernel_guard=False), RunListener())
+
+    assert (run.crash, run.output) == (None, ["shared every change"])
+    assert project.snapshot() == before
+
+
+@pytest.mark.tensorflow
+def test_a_large_memmap_is_copied_only_when_it_is_written(project, tf_python):
+    with (project.folder / "rows.dat").open("wb") as large:
+        large.truncate(2**26)
+    script = """
+        import os, subprocess, numpy
+        def copies():
+            scratch = os.path.dirname(os.environ["TFLINT_PERF_RUN"])
+            return subprocess.check_output(["find", scratch, "-name", "rows.dat"])
+        rows = numpy.memmap("rows.dat", "float32", offset=4)
+        assert rows[:4].sum() == numpy.memmap("rows.dat", "float32")[0] == 0 and not copies()
+        rows[2:][1] = 7
+        del rows
+        assert numpy.memmap("rows.dat", "float32", "r")[4] == 7 and copies()
+    """
+    run = smoke_run(RunRequest(tf_python, project.folder / project.write(script)), RunListener())
+    assert (run.crash, run.ending) == (None, "finished")
+    assert not any((project.folder / "rows.dat").read_bytes()[:64])
+
+
+def test_a_denied_write_names_its_path_and_can_be_allowed(project, plain_python):
+    script = project.write("import os\nos.system('mkdir -p out')\nopen('out/a', 'w').close()\nopen('b', 'w').close()")
+    report = project.confirm(script, plain_python)
+    if not report["run"]["kernel_guard"]:
+        pytest.skip("this kernel denies nothing")
+    assert report["run"]["denied"] == ["out"]
+    assert "pass --allow-write out" in report["stderr"]
+    assert "name its data" not in report["stderr"]
+
+    assert project.confirm(script, plain_python, "--allow-write", "out")["status"] == 0
+    assert ((project.folder / "out" / "a").exists(), (project.folder / "b").exists()) == (True, False)
+
+
+def test_native_shortcuts_of_windows_are_not_taken(project, plain_python, tmp_path):
+    (tmp_path / "site-packages" / "sitecustomize.py").write_text(
+        "import os, shutil, types\nshutil._winapi = types.SimpleNamespace(CopyFile2=None)\n"
+        "os.path.isdir = {'/'}.__contains__  # Built in, and blind to what the script makes."
+    )
+    script = "import os, shutil\nassert not hasattr(shutil._winapi, 'CopyFile2')\n"
+    script += "os.makedirs('made', exist_ok=True)\nos.makedirs('made', exist_ok=True)"
+    run = smoke_run(RunRequest(plain_python, project.folder / project.write(script), kernel_guard=False), RunListener())
+    assert (run.crash, run.ending) == (None, "finished"), run.output
+
+
+def test_sockets_fit_in_a_long_temporary_folder(project, plain_python, tmp_path):
+    temporary = tmp_path / ("long" * 20)
+    temporary.mkdir()
+    script = project.write("import multiprocessing\nif __name__ == '__main__':\n    multiprocessing.Manager().list()")
+    assert project.confirm(script, plain_python, TMPDIR=str(temporary))["status"] == 0

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tflint_perf.confirming import judging
-from tflint_perf.confirming.protocol import Cut, Lines, RunRequest
+from tflint_perf.confirming import judging, versions
+from tflint_perf.confirming.protocol import Cut, FunctionCall, Lines, Predict, RunRequest, Step
 from tflint_perf.confirming.session.listener import RunListener
-from tflint_perf.confirming.session.run import Run
+from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.session.smoke import smoke_run
 from tflint_perf.confirming.session.subject import Subject
 from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, confirmed
@@ -20,6 +20,8 @@ from tflint_perf.settings import Config
 from tflint_perf.source.suppression import is_suppressed
 
 FAILED, INTERRUPTED = 2, 130
+_PATIENCE = 15.0
+"""Seconds for which each loop runs uncut in a second run, where a cut may have crashed the first."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class Confirmation:
         return any(each.verdict.explains_crash for each in self.findings)
 
     @property
+    def saw_nothing(self) -> bool:
+        """A TensorFlow script with no finding ran no model, as when it lacks its arguments."""
+        calls = any(self.run.heard(kind) for kind in (Step, Predict, FunctionCall))
+        return self.run.ending == "finished" and bool(self.run.versions) and not (self.findings or calls)
+
+    @property
     def exit_status(self) -> int:
         outcomes = {each.verdict.outcome for each in self.findings}
         if self.run.ending == "interrupted":
@@ -50,6 +58,8 @@ class Confirmation:
         # After a cut, a crash may be our doing, and it matters only if it kept a finding from its verdict.
         harmless = self.run.ending == "crashed" and self.run.of(Cut) and "not-reached" not in outcomes
         if self.run.ending in ("crashed", "timed-out") and not harmless:
+            return FAILED
+        if self.saw_nothing:
             return FAILED
         return 1 if "not-reached" in outcomes else 0
 
@@ -72,8 +82,36 @@ def confirm(
     engine: Engine, config: Config, subject: Subject, request: RunRequest, progress: RunListener
 ) -> Confirmation:
     locations = [(finding.code, subject.location(finding)) for finding in subject.report.findings]
-    run = smoke_run(request_for(subject, request), judging.JudgingListener(locations, progress))
-    return Confirmation(subject, run, judge_all(engine, config, subject, run))
+    request = request_for(subject, request)
+    run = smoke_run(request, judging.JudgingListener(locations, progress))
+    if _may_be_our_crash(run, locations):
+        patient = dataclasses.replace(request, patience=_PATIENCE)
+        again = smoke_run(patient, judging.JudgingListener(locations, progress))
+        run = run if again.ending == "timed-out" else again
+    return Confirmation(subject, run, _for_version(engine, subject, run, judge_all(engine, config, subject, run)))
+
+
+def _may_be_our_crash(run: Run, locations: Sequence[tuple[str, FindingLocation]]) -> bool:
+    """Whether the script crashed after a cut, before the run had shown what it was made for."""
+    if run.ending != "crashed" or not run.of(Cut) or run.denied:
+        return False
+    verdicts = [judging.judge(code, location, run) for code, location in locations]
+    is_open = not verdicts or any(verdict.outcome == "not-reached" for verdict in verdicts)
+    return is_open and not any(verdict.explains_crash for verdict in verdicts)
+
+
+def _for_version(engine: Engine, subject: Subject, run: Run, judged: list[Judged]) -> list[Judged]:
+    """The same findings, each with the message and the fix for the TensorFlow that ran."""
+    if not subject.report.findings or (pinned := versions.engine_for(run, engine)) is engine:
+        return judged
+    found = {each.order: each for each in pinned.check(subject.files).findings}
+
+    def reworded(finding: Finding) -> Finding:
+        summary = next(rule.summary for rule in all_rules() if rule.code == finding.code)
+        message = f"{summary} For TensorFlow {run.versions['TensorFlow']}, the check does not report this line."
+        return found.get(finding.order) or dataclasses.replace(finding, message=message, fix=None, no_fix_reason=None)
+
+    return [dataclasses.replace(each, finding=reworded(each.finding)) if each.predicted else each for each in judged]
 
 
 def judge_all(engine: Engine, config: Config, subject: Subject, run: Run) -> list[Judged]:

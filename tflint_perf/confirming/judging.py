@@ -5,12 +5,11 @@ from __future__ import annotations
 import dataclasses
 import functools
 from collections.abc import Sequence
-from types import ModuleType
 
-from tflint_perf.confirming.protocol import Cut, Lines, Message
+from tflint_perf.confirming.protocol import Cut, Lines, LoopSpent, Message
 from tflint_perf.confirming.session.listener import Relay, RunListener
 from tflint_perf.confirming.session.run import FindingLocation, HookUnavailable, Run
-from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict
+from tflint_perf.confirming.verdicts import RuntimeCheck, RuntimeFinding, Verdict
 from tflint_perf.rule_api.rule import all_rules
 
 _PATIENCE = 20.0
@@ -25,16 +24,17 @@ _WHY_NOT = {
 
 
 @functools.cache
-def verdict_module(code: str) -> ModuleType | None:
-    return next(rule for rule in all_rules() if rule.code == code).part("verdict")
+def check_of(code: str) -> RuntimeCheck | None:
+    module = next(rule for rule in all_rules() if rule.code == code).part("verdict")
+    return module.CHECK if module else None
 
 
 def judge(code: str, location: FindingLocation, run: Run) -> Verdict:
-    module = verdict_module(code)
-    if module is None:
+    check = check_of(code)
+    if check is None:
         return Verdict("not-reached", "a run has nothing to say about this rule", settled=True)
     try:
-        verdict: Verdict = module.judge(location, run)
+        verdict = check.judge(location, run)
     except HookUnavailable as unavailable:
         return Verdict(
             "not-reached", f"this version of TensorFlow cannot be observed here ({unavailable})", settled=True
@@ -48,16 +48,16 @@ def judge(code: str, location: FindingLocation, run: Run) -> Verdict:
 
 
 def runtime_findings(code: str, run: Run) -> list[RuntimeFinding]:
-    module = verdict_module(code)
+    check = check_of(code)
     try:
-        return list(module.runtime_findings(run)) if module and hasattr(module, "runtime_findings") else []
+        return list(check.runtime_findings(run)) if check else []
     except HookUnavailable:
         return []
 
 
 def detects_tpu(codes: Sequence[str]) -> bool:
     """A script that falls back from a TPU to GPUs finds no TPU, if only its GPU branch has findings."""
-    devices = {getattr(verdict_module(code), "DEVICE", None) for code in codes}
+    devices = {check.device for check in map(check_of, codes) if check}
     return "tpu" in devices or "gpu" not in devices
 
 
@@ -87,12 +87,29 @@ class JudgingListener(Relay):
 
     def has_seen_enough(self, run: Run) -> bool:
         # With no finding to judge, the whole script is watched for what the check missed.
-        return any(verdict_module(code) for code, _ in self._locations) and not self._unsettled(run)
+        return any(check_of(code) for code, _ in self._locations) and not self._unsettled(run)
 
-    def wants_more_of(self, loop: Lines, run: Run) -> bool:
+    def _is_open(self, verdict: Verdict) -> bool:
+        return verdict.outcome != "refuted"
+
+    def wants_more_of(self, spent: LoopSpent, run: Run) -> bool:
         if self._waiting_since is not None:
             self._waited += run.seconds - self._waiting_since
-        unseen = (location for location, verdict in self._unsettled(run) if verdict.outcome != "refuted")
-        wanted = self._waited < _PATIENCE and any(_concerns([loop], location) for location in unseen)
+        unseen = (
+            location
+            for location, verdict in self._unsettled(run)
+            if self._is_open(verdict) and (spent.is_outer or not verdict.awaits_next_epoch)
+        )
+        wanted = self._waited < _PATIENCE and any(_concerns([spent.loop], location) for location in unseen)
         self._waiting_since = run.seconds if wanted else None
         return wanted
+
+
+class ReachingListener(JudgingListener):
+    """Lets the script run to its end, and keeps loops going only for findings that have not been reached."""
+
+    def has_seen_enough(self, run: Run) -> bool:
+        return False
+
+    def _is_open(self, verdict: Verdict) -> bool:
+        return verdict.outcome == "not-reached"

@@ -1,4 +1,4 @@
-"""What `confirm` and `fix --verify` print."""
+"""What `confirm` prints."""
 
 from __future__ import annotations
 
@@ -11,8 +11,6 @@ from tflint_perf.confirming.confirmation import Confirmation, Judged
 from tflint_perf.confirming.protocol import Step
 from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.verdicts import count
-from tflint_perf.confirming.verify.verification import Outcome
-from tflint_perf.core.findings import Finding
 from tflint_perf.core.paths import display_path
 from tflint_perf.reporting import concise, text
 from tflint_perf.reporting.json_format import finding_to_json
@@ -63,8 +61,11 @@ def _summary(confirmation: Confirmation, style: Style) -> str:
     labels = Counter(_verdict(judged, style)[0].partition(",")[0] for judged in confirmation.findings)
     order = ("confirmed", "refuted", "not reached", "observed")
     counts = ", ".join(f"{labels[label]} {label}" for label in order if labels[label])
-    if not counts:
-        counts = f"No findings, and none observed in {count(confirmation.run.steps_trained, 'training step')}"
+    run = confirmation.run
+    if not counts and run.of(Step):
+        counts = f"No findings, and none observed in {count(run.steps_trained or len(run.of(Step)), 'step')}"
+    elif not counts:
+        counts = "No findings, but no step ran, so none could be observed"
     return style.bold(f"{counts} ({confirmation.run.seconds:.0f} s).")
 
 
@@ -88,18 +89,3 @@ def run_to_json(run: Run) -> dict[str, Any]:
 def render_json(confirmation: Confirmation) -> str:
     findings = list(map(judged_to_json, confirmation.findings))
     return json.dumps({"findings": findings, "run": run_to_json(confirmation.run)}, indent=2) + "\n"
-
-
-def render_outcome(finding: Finding, outcome: Outcome, style: Style) -> str:
-    """What `fix --verify` made of one fix."""
-    lines = [text.heading(finding, style)]
-    if outcome.rejection:
-        lines.append(text.labelled("fix rejected:", style.red, outcome.rejection))
-    else:
-        lines.append(text.labelled("fix verified:", style.green, "the script runs, and the problem is gone"))
-    if outcome.seconds and any(outcome.seconds):
-        before, after = (f"{each * 1000:,.1f} ms" if each else "not measured" for each in outcome.seconds)
-        lines.append(f"  time per step: {before} before, {after} after")
-    if outcome.weights:
-        lines.append(f"  weights: {outcome.weights}")
-    return "\n".join(lines)

@@ -23,6 +23,10 @@ class Verdict:
     settled: bool
     """Nothing that the script does later would change it. The run stops when every verdict is settled."""
     explains_crash: bool = False
+    spoils_training: bool = False
+    """The mistake itself changes what is trained, so its fix cannot keep the result."""
+    awaits_next_epoch: bool = False
+    """More steps of the innermost loop would not settle it."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,16 @@ class RuntimeFinding:
     event: Observation
     evidence: str
     explains_crash: bool = False
+
+
+@dataclass(frozen=True)
+class RuntimeCheck:
+    """What a rule's `verdict.py` offers, under the name `CHECK`."""
+
+    judge: Callable[[FindingLocation, Run], Verdict]
+    runtime_findings: Callable[[Run], Iterable[RuntimeFinding]] = lambda run: ()
+    device: Literal["gpu", "tpu"] | None = None
+    """The branch of a script that must run for the mistake to show."""
 
 
 def confirmed(evidence: str, *, settled: bool = True, explains_crash: bool = False) -> Verdict:
@@ -78,7 +92,7 @@ def judge_repeats(
         return confirmed(evidence(most), settled=len(most) >= enough(run))
     if len(events) > 1:
         return refuted(otherwise.format(n=len(events)), settled=False)
-    if run.ending == "finished" and not run.in_long_loop(events[0]):
+    if run.saw_all_of(events[0]):
         return refuted("this call ran only once")
     return not_reached("this call had run only once")
 

@@ -73,7 +73,7 @@ for _ in itertools.count():
     traced()
 for _epoch in range(FOREVER):
     for _ in range(FOREVER):
-        # TFP003 confirmed, seen: executed eagerly 10 times, on 2 replicas of a MirroredStrategy
+        # TFP003 confirmed, seen: executed eagerly 15 times, on 2 replicas of a MirroredStrategy
         strategy.run(lambda: update(inside, [weight], lambda: weight**2))
 
 

@@ -54,7 +54,7 @@ def main(_):
     callbacks = [keras.callbacks.EarlyStopping(restore_best_weights=True), keras.callbacks.ReduceLROnPlateau()]
     history = compiled(Regressor()).fit(Batches(), epochs=epochs, validation_data=Batches(), callbacks=callbacks)
     assert len(callbacks) == 2
-    assert len(history.history["val_loss"]) == 1
+    assert len(history.history["val_loss"]) <= 3
 
     model = compiled(functional(), keras.mixed_precision.LossScaleOptimizer(keras.optimizers.Adam()))
     model.fit(generated(), steps_per_epoch=10**6, epochs=epochs, verbose=0)

@@ -83,7 +83,7 @@ for _ in range(FOREVER):
     anew()
 
 for _ in range(FOREVER):
-    # TFP009 confirmed, seen: compiled 5 times from this line, with the same
+    # TFP009 confirmed, seen: compiled 5 times from this line, with equal optimizer settings
     model.compile("sgd", "mse")
     model.train_on_batch(rows, targets)
 for power in range(FOREVER):

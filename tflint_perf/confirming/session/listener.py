@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tflint_perf.confirming.protocol import Lines, Message
+from tflint_perf.confirming.protocol import LoopSpent, Message
 from tflint_perf.confirming.session.run import Run
 
 
@@ -18,7 +18,7 @@ class RunListener:
     def has_seen_enough(self, run: Run) -> bool:
         return False
 
-    def wants_more_of(self, loop: Lines, run: Run) -> bool:
+    def wants_more_of(self, spent: LoopSpent, run: Run) -> bool:
         """Whether a loop that has had its steps should go on."""
         return False
 

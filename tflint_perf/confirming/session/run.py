@@ -92,6 +92,10 @@ class Run:
             raise HookUnavailable(self._failed_hooks[kind.__name__])
         return self._messages[kind]
 
+    def heard(self, kind: type[_Said]) -> list[_Said]:
+        """As `of`, for a use that can do with an incomplete list."""
+        return self._messages[kind]
+
     def at(self, location: FindingLocation, kind: type[_Seen]) -> list[_Seen]:
         """The observations that belong to a finding: on its line, else within its call, else below it on the stack."""
         events = self.of(kind)
@@ -104,6 +108,14 @@ class Run:
         """Whether a loop around the event had more iterations left when the run cut it."""
         cut = {each.loop for each in self.of(Cut)}
         return any(each.loop in cut for each in event.iterations)
+
+    def saw_all_of(self, event: Observation) -> bool:
+        """Whether the script ended, with no cut that may have kept the event from coming again."""
+        loops = {each.loop for each in event.iterations}
+        cuts = self.of(Cut)
+        in_its_loops = any(each.loop in loops for cut in cuts for each in cut.iterations)
+        around_it = any(site.overlaps(frame) for cut in cuts for site in cut.stack for frame in event.stack[1:])
+        return self.ending == "finished" and not (in_its_loops or around_it or self.in_long_loop(event))
 
     @property
     def steps_trained(self) -> int:

@@ -141,7 +141,7 @@ class _Conversation:
         elif self._listener.has_seen_enough(run):
             run.ending = "stopped"
         elif isinstance(question, LoopSpent):
-            answer = self._listener.wants_more_of(question.loop, run)
+            answer = self._listener.wants_more_of(question, run)
         if run.ending == "running":
             self._process.say("yes" if answer else "no")
 

@@ -34,13 +34,10 @@ class Subject:
         self.entry = script_entry(script, self._main.code) if isinstance(program, Path) else program
         self.files = sorted({script, *engine.reached_files(script)})
         self.report = engine.check(self.files)
+        self.distributes = engine.uses_strategy(script)
         document = documents_of(engine)
         # By real path, as the run names them.
         self.documents = {path.resolve(): found for path in self.files if (found := document(path))}
-
-    @property
-    def distributes(self) -> bool:
-        return any(word in doc.code for doc in self.documents.values() for word in ("Strategy", "distribut"))
 
     def notebook_code(self) -> dict[Path, str]:
         return {path: doc.code for path, doc in self.documents.items() if doc.needs_ipython}

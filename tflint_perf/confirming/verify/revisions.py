@@ -10,47 +10,48 @@ from tflint_perf.confirming import judging
 from tflint_perf.confirming.confirmation import request_for
 from tflint_perf.confirming.protocol import Lines, RunRequest
 from tflint_perf.confirming.session.progress import Progress
-from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.session.smoke import smoke_run
 from tflint_perf.confirming.session.subject import Subject
-from tflint_perf.confirming.verify.trials import Trial, run_trial, weight_difference
+from tflint_perf.confirming.verdicts import Verdict, count
+from tflint_perf.confirming.verify.trials import Trial, run_trial
 from tflint_perf.core.findings import Finding
 
 
 class Revision:
     """Each run is made when it is first needed. The user's files are never touched: the code runs from scratch."""
 
-    def __init__(
-        self, subject: Subject, request: RunRequest, progress: Progress, original: Revision | None = None
-    ) -> None:
+    def __init__(self, subject: Subject, request: RunRequest, progress: Progress, label: str) -> None:
         self.subject = subject
-        self._progress = progress
-        self._label = "before" if original is None else "after"
-        if original is None:
-            self.request = request_for(subject, request)
-        else:
-            old = original.subject.documents
-            changed = {
-                path: new.code for path, new in subject.documents.items() if path in old and new.code != old[path].code
-            }
-            self.request = dataclasses.replace(original.request, code={**original.request.code, **changed})
+        self._request, self._progress, self._label = request, progress, label
+
+    @classmethod
+    def original(cls, subject: Subject, request: RunRequest, progress: Progress) -> Revision:
+        return cls(subject, request_for(subject, request), progress, "the original")
+
+    def revised(self, subject: Subject, leader: Revision | None, fixes: int) -> Revision:
+        """Without a leader to follow, its run chooses its own cuts."""
+        old = self.subject.documents
+        changed = {
+            path: new.code for path, new in subject.documents.items() if path in old and new.code != old[path].code
+        }
+        request = dataclasses.replace(self._request, code={**self._request.code, **changed}, cells=subject.cells())
+        request = leader.trial.to_follow(request) if leader else request
+        return Revision(subject, request, self._progress, f"with {count(fixes, 'fix', 'fixes')}")
 
     @functools.cached_property
     def trial(self) -> Trial:
-        self._progress.label = f"{self._label} the fix"
-        return run_trial(self.request, self._progress)
+        self._progress.label = self._label
+        fixable = [(each.code, self.subject.location(each)) for each in self.subject.report.findings if each.fix]
+        return run_trial(self._request, judging.ReachingListener(fixable, self._progress))
 
     @functools.cached_property
-    def is_repeatable(self) -> bool:
+    def control(self) -> Trial:
+        """The same run again, with its weights disturbed by rounding errors."""
+        request = self._request if self._request.stops is not None else self.trial.to_follow(self._request)
         self._progress.label = "a control run"
-        return weight_difference(self.trial, run_trial(self.request, self._progress)) == 0
+        return run_trial(dataclasses.replace(request, nudged=True), self._progress)
 
-    def confirming_run(self, code: str, location: FindingLocation) -> Run:
-        """A run as `confirm` makes it, for a finding that a trial's budget of steps does not reach."""
-        run = smoke_run(self.request, judging.JudgingListener([(code, location)], self._progress))
-        if run.ending == "interrupted":
-            raise KeyboardInterrupt
-        return run
+    def verdict(self, finding: Finding) -> Verdict:
+        return judging.judge(finding.code, self.subject.location(finding), self.trial.run)
 
     def follow(self, site: Lines, earlier: Revision) -> Lines | None:
         """Where lines of an earlier revision are now. None if they are gone."""

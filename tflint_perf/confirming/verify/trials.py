@@ -1,66 +1,54 @@
-"""Seeded runs of a script that can be held against each other: their time per step, and their weights."""
+"""Seeded runs of a script that can be held against each other."""
 
 from __future__ import annotations
 
 import dataclasses
-import itertools
-import math
-from array import array
+import os
+import time
 from dataclasses import dataclass
+from pathlib import Path
 
-from tflint_perf.confirming.protocol import Message, RunRequest, Step, Weights
-from tflint_perf.confirming.session.listener import Relay, RunListener
+from tflint_perf.confirming.protocol import Results, RunRequest
+from tflint_perf.confirming.session.listener import RunListener
 from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.session.smoke import smoke_run
 
-STEPS = 20
-_ROUNDING = 1e-5
-"""A traced step may add in another order than an eager one."""
+DEFAULT_STEPS = 10
+_FULL = 0.8
+"""The part of all cores in use, above which processes wait for each other."""
+_OTHERS = 0.3
+"""Cores."""
 
 
 @dataclass(frozen=True)
 class Trial:
     run: Run
-    weights: list[array[float]]
+    results: Results | None
+    """None where the process ended without a word."""
+    was_crowded: bool
+    """Other programs kept the machine busy meanwhile."""
 
-    @property
-    def seconds_per_step(self) -> float | None:
-        """Without each loop's first step, which traces. A mean: a cost that comes once per `fit` is in no median."""
-        steps = itertools.pairwise(self.run.of(Step))
-        gaps = [later.time - earlier.time for earlier, later in steps if not later.first]
-        return sum(gaps) / len(gaps) if gaps else None
+    def to_follow(self, request: RunRequest) -> RunRequest:
+        """The request for a run that is cut where this one was."""
+        stops, last_step = (self.results.stops, self.results.steps) if self.results else ((), 0)
+        return dataclasses.replace(request, stops=stops, last_step=last_step)
 
 
-def run_trial(request: RunRequest, progress: RunListener) -> Trial:
-    listener = _WeightReader(progress)
-    run = smoke_run(dataclasses.replace(request, steps=STEPS, comparable=True), listener)
+def run_trial(request: RunRequest, listener: RunListener) -> Trial:
+    before = _usage()
+    run = smoke_run(dataclasses.replace(request, comparable=True), listener)
     if run.ending == "interrupted":
         raise KeyboardInterrupt
-    return Trial(run, listener.weights)
+    wall, ours, everyone = (after - earlier for earlier, after in zip(before, _usage(), strict=True))
+    was_crowded = everyone > _FULL * wall * (os.cpu_count() or 1) and everyone - ours > _OTHERS * wall
+    return Trial(run, next(iter(run.of(Results)), None), was_crowded)
 
 
-def weight_difference(one: Trial, other: Trial) -> float:
-    """The largest difference beyond rounding, or 0. It is infinite where the two trained different variables."""
-    if list(map(len, one.weights)) != list(map(len, other.weights)):
-        return math.inf
-    largest = 0.0
-    for first, second in zip(one.weights, other.weights, strict=True):
-        for a, b in zip(first, second, strict=True) if first.tobytes() != second.tobytes() else ():
-            if math.isnan(a) != math.isnan(b):
-                return math.inf
-            if not math.isnan(a) and not math.isclose(a, b, rel_tol=_ROUNDING, abs_tol=_ROUNDING):
-                largest = max(largest, abs(a - b))
-    return largest
-
-
-class _WeightReader(Relay):
-    """Reads the weights while the scratch folder still exists."""
-
-    def __init__(self, progress: RunListener) -> None:
-        super().__init__(progress)
-        self.weights: list[array[float]] = []
-
-    def hear(self, message: Message, run: Run) -> None:
-        super().hear(message, run)
-        if isinstance(message, Weights):
-            self.weights.append(array("d", message.file.read_bytes()))
+def _usage() -> tuple[float, float, float]:
+    """The time, and the CPU seconds so far of this process with its children and, on Linux, of the machine."""
+    try:
+        user, nice, system = Path("/proc/stat").read_text().split(maxsplit=4)[1:4]
+        everyone = (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+    except (OSError, ValueError):
+        everyone = 0.0
+    return time.monotonic(), sum(os.times()[:4]), everyone

@@ -54,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
     trouble = (
         None if confirmation.crash_was_predicted else describe_trouble(confirmation.run, subject.name, adjustable=True)
     )
+    if confirmation.saw_nothing:
+        trouble = "the script ended without a step. If it needs arguments to train, give them after `--`."
     if trouble and confirmation.exit_status == FAILED:
         print_error(trouble)
     elif trouble:

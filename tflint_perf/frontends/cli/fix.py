@@ -17,7 +17,7 @@ from tflint_perf.engine.places import documents_of
 from tflint_perf.fixing import Change, Plan, plan_fixes, render_patch, showing, write_changes
 from tflint_perf.fixing.patch import patch_folder
 from tflint_perf.fixing.plan import Buffers
-from tflint_perf.frontends.cli import inputs, options
+from tflint_perf.frontends.cli import inputs, options, run_options
 from tflint_perf.frontends.cli.messages import print_error, print_hidden, print_notes, print_warning
 from tflint_perf.frontends.cli.triage import baseline_from, triage
 from tflint_perf.frontends.skipped import skip_notes
@@ -33,9 +33,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_report_arguments(parser)
     group = parser.add_argument_group("verification", "Arguments after `--` go to SCRIPT.")
     group.add_argument(
-        "--verify", metavar="SCRIPT", type=Path, help="run SCRIPT before and after, and keep only the fixes that hold"
+        "--verify",
+        metavar="SCRIPT",
+        type=Path,
+        nargs="?",
+        const=True,
+        help="run SCRIPT with and without the fixes, and keep those that give the same result",
     )
-    options.add_python_argument(group)
+    run_options.add_run_arguments(group)
+    group.add_argument("--steps", metavar="N", type=run_options.steps, help="the fewest for each loop (default: 10)")
+    group.add_argument(
+        "--accept-changes", action="store_true", help="also keep fixes that change training, or where it cannot tell"
+    )
     options.add_selection_arguments(parser)
     options.add_engine_arguments(parser)
 
@@ -45,9 +54,13 @@ def run(args: argparse.Namespace) -> int:
     config = options.config_from(args)
     engine = options.engine_from(args, config)
     if args.verify:
-        from tflint_perf.frontends.cli.verify import verified_plan  # A plain `fix` need not load the smoke run.
+        from tflint_perf.frontends.cli.verify import verify  # A plain `fix` need not load the smoke run.
 
-        return _deliver(args, engine, *verified_plan(args, config, engine))
+        verified = verify(args, engine)
+        status = _deliver(args, verified.engine, verified.files, verified.plan)
+        if verified.was_interrupted:
+            raise KeyboardInterrupt
+        return status
     buffers = dict([inputs.read_stdin(args)]) if inputs.reads_stdin(args) else {}
     for path, content in buffers.items():
         engine.set_buffer(path, content)
@@ -100,8 +113,10 @@ def _deliver(
 
 
 def _reject_bad_combinations(args: argparse.Namespace) -> None:
-    if args.python and not args.verify:
-        raise TflintPerfError("--python needs --verify SCRIPT")
+    for name in ("python", "module", "steps", "timeout", "allow_write", "accept_changes"):
+        if getattr(args, name) and not args.verify:
+            option = "-m" if name == "module" else f"--{name.replace('_', '-')}"
+            raise TflintPerfError(f"{option} needs --verify SCRIPT")
     if inputs.reads_stdin(args) and args.verify:
         raise TflintPerfError("--verify needs files, not standard input")
     if inputs.reads_stdin(args) and set(args.paths) - {"-"}:

@@ -1,0 +1,62 @@
+"""How `--verify` reads the records of two runs: its answer, and the speed-up."""
+
+import dataclasses
+from pathlib import Path
+
+import pytest
+
+from tflint_perf.confirming.protocol import Lines, Phase, Reading, Results, Weights
+from tflint_perf.confirming.session.run import Run
+from tflint_perf.confirming.verify.comparison import compare
+from tflint_perf.confirming.verify.speed import speed_up
+from tflint_perf.confirming.verify.trials import Trial
+
+LINE = Lines(Path("train.py"), 3, 3)
+
+
+def results(*offsets, updates=30, printed=0.5):
+    """Weights of size 1, moved by each offset in turn."""
+    offsets = offsets or (0, 0, 0, 0)
+    weights = tuple(Weights(10 * n, (1,), ((1 + offset,),)) for n, offset in enumerate(offsets, 1))
+    return Results(30, updates, weights, (Reading("print", 30, (printed,), (0.01,), LINE),), (), (), (), ())
+
+
+@pytest.mark.parametrize(
+    ("fixed", "control", "kind", "words"),
+    [
+        (results(1e-7, 1e-6, 1e-6, 1e-6, printed=0.51), None, "same result", "and printed numbers agree"),
+        (results(0, 1e-3, 0, 0), results(0, 1e-7, 1e-7, 1e-7), "changes training", "0.1% after 20 steps"),
+        (results(updates=3), results(), "changes training", "3 updates in place of 30"),
+        (results(printed=0.6), results(), "changes training", "0.6 in place of 0.5"),
+        (results(printed=0.6), results(printed=0.7), "same result", "also varies"),
+        (results(0, 1e-6, 1e-4, 1e-4), results(0, 1e-6, 1e-4, 1e-4), "same result", "also varies"),
+        (results(0, 1e-4, 0.2, 0.2), results(0, 1e-4, 0.1, 0.1), "cannot tell", "drift apart"),
+        (results(0.5, 0.5, 0.5, 0.5), results(0.01, 0.01, 0.01, 0.01), "cannot tell", "two runs of the original"),
+        (results(updates=3), results(updates=29), "cannot tell", "29 updates in place of 30"),
+    ],
+)
+def test_the_answer(fixed, control, kind, words):
+    answer = compare(results(), fixed, lambda: control or pytest.fail("it made a control run"), str)
+    assert (answer.kind, words in answer.reason) == (kind, True), answer
+
+
+def test_a_run_with_nothing_to_compare_is_not_called_the_same():
+    nothing = Results(0, 0, (), (), (), (), (), ())
+    assert compare(nothing, nothing, pytest.fail, str).kind == "cannot tell"
+
+
+def trial(*phases):
+    timed = tuple(Phase(name, LINE, worked, seconds, seconds, 5, 5, False) for name, worked, seconds in phases)
+    return Trial(Run(10), dataclasses.replace(results(), phases=timed), was_crowded=False)
+
+
+def test_the_speed_up_weighs_each_phase_by_its_full_length():
+    before = trial(("load", False, (50, 50)), ("train", True, (90, 80, 100)), ("test", False, (10, 10)))
+    after = trial(("load", False, (50, 50)), ("train", True, (15, 15, 15)), ("test", True, (10, 10)))
+    assert str(speed_up(before, after)) == "4.0x as fast (3.6x to 4.4x)"
+    assert speed_up(after, before).is_loss
+
+
+def test_a_gain_within_the_spread_is_not_clear():
+    speed = speed_up(trial(("train", True, (12, 9, 15))), trial(("train", True, (10, 10, 10))))
+    assert (str(speed), speed.is_loss) == ("no clear gain, at 1.20x as fast (0.90x to 1.50x)", False)
