@@ -13,7 +13,6 @@ from ..cutting import aftermath
 from ..cutting.policy import BATCHES, EPOCHS, EVALUATION, NOWHERE, Repetition
 from ..protocol.records import Lines
 
-
 running = state.Activity()
 """The `KerasLoops` of the calls in progress."""
 

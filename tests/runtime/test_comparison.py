@@ -36,8 +36,17 @@ def results(*offsets, updates=30, printed=0.5):
     ],
 )
 def test_the_answer(fixed, control, kind, words):
-    answer = compare(results(), fixed, lambda: control or pytest.fail("it made a control run"), str)
+    def run_control(nudged):
+        assert control, "it made a control run"
+        return control if nudged else results()
+
+    answer = compare(results(), fixed, run_control, str)
     assert (answer.kind, words in answer.reason) == (kind, True), answer
+
+
+def test_a_small_difference_is_not_excused_where_the_original_itself_varies():
+    drifted = results(0, 1e-4, 1e-3, 1e-3)
+    assert compare(results(), drifted, lambda nudged: drifted, str).kind == "cannot tell"
 
 
 def test_a_run_with_nothing_to_compare_is_not_called_the_same():

@@ -48,14 +48,14 @@ class _Mismatch:
 
 
 def compare(
-    old: Results, new: Results, run_control: Callable[[], Results | None], name: Callable[[Lines], str]
+    old: Results, new: Results, run_control: Callable[[bool], Results | None], name: Callable[[Lines], str]
 ) -> Answer:
-    """`run_control` runs the old version again, disturbed by rounding errors. It is called only for a difference."""
+    """`run_control` runs the old version again and, if told to, disturbs it by rounding errors."""
     gaps, mismatches = _gaps(old, new), list(_mismatches(old, new, name))
     is_close = all(max(gap.each, default=0) <= _ROUNDING for gap in gaps.values())
     if is_close and not mismatches and not _other_counts(old, new):
         return _agreement(old, new, "")
-    control = run_control()
+    control = run_control(True)
     if control is None:
         return Answer("cannot tell", "the results differ, and a control run of the original failed", is_of_each=True)
     noise = _gaps(old, control)
@@ -76,6 +76,11 @@ def compare(
         return Answer("cannot tell", reason, is_of_each=True)
     if counts := _other_counts(old, new):
         return Answer("changes training", f"it makes {counts}")
+    if not is_close:  # It is the size of the control's, but that may come from chance and not from rounding.
+        plain = run_control(False)
+        for gap in _gaps(old, plain or control).values():
+            if gap.overall > _ROUNDING:
+                return Answer("cannot tell", f"two runs of the original differ, {_by(gap)}", is_of_each=True)
     unsteady = {each.source for each in _mismatches(old, control, name)}
     if blamed := next((each for each in mismatches if each.source not in unsteady), None):
         return Answer("changes training", blamed.description)

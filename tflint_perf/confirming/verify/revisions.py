@@ -8,7 +8,7 @@ import functools
 
 from tflint_perf.confirming import judging
 from tflint_perf.confirming.confirmation import request_for
-from tflint_perf.confirming.protocol import Lines, RunRequest
+from tflint_perf.confirming.protocol import Lines, Results, RunRequest
 from tflint_perf.confirming.session.progress import Progress
 from tflint_perf.confirming.session.subject import Subject
 from tflint_perf.confirming.verdicts import Verdict, count
@@ -22,6 +22,7 @@ class Revision:
     def __init__(self, subject: Subject, request: RunRequest, progress: Progress, label: str) -> None:
         self.subject = subject
         self._request, self._progress, self._label = request, progress, label
+        self._controls: dict[bool, Results | None] = {}
 
     @classmethod
     def original(cls, subject: Subject, request: RunRequest, progress: Progress) -> Revision:
@@ -43,12 +44,13 @@ class Revision:
         fixable = [(each.code, self.subject.location(each)) for each in self.subject.report.findings if each.fix]
         return run_trial(self._request, judging.ReachingListener(fixable, self._progress))
 
-    @functools.cached_property
-    def control(self) -> Trial:
-        """The same run again, with its weights disturbed by rounding errors."""
-        request = self._request if self._request.stops is not None else self.trial.to_follow(self._request)
-        self._progress.label = "a control run"
-        return run_trial(dataclasses.replace(request, nudged=True), self._progress)
+    def control(self, nudged: bool) -> Results | None:
+        """The same run again. `nudged` disturbs its weights by rounding errors."""
+        if nudged not in self._controls:
+            request = self._request if self._request.stops is not None else self.trial.to_follow(self._request)
+            self._progress.label = "a control run" if nudged else "a second control run"
+            self._controls[nudged] = run_trial(dataclasses.replace(request, nudged=nudged), self._progress).results
+        return self._controls[nudged]
 
     def verdict(self, finding: Finding) -> Verdict:
         return judging.judge(finding.code, self.subject.location(finding), self.trial.run)

@@ -160,7 +160,7 @@ class Verifier:
         reference, old, new = self._reference, self._reference.trial.results, fixed.trial.results
         if old is None or new is None:
             return Answer("cannot tell", "the script ended its process before it could be compared", is_of_each=True)
-        answer = comparison.compare(old, new, lambda: reference.control.results, reference.subject.name)
+        answer = comparison.compare(old, new, reference.control, reference.subject.name)
         if answer.kind == "changes training" and old.stops and self._traces_a_training_loop(fixed):
             return Answer("cannot tell", "it traces a training loop, so the two runs could not be cut alike")
         return answer
