@@ -76,7 +76,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
                 'Use `save_freq="epoch"`, or a number of batches that takes minutes.'
             )
             cost = Fixed("high" if batches == 1 else "medium", f"a checkpoint every {often}")
-            yield Diagnosis(options, message, facts={"by_callback": True}, cost=cost)
+            yield Diagnosis(options, message, facts={"save_freq": batches}, cost=cost)
 
 
 RULE = Rule(

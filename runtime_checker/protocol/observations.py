@@ -273,3 +273,52 @@ class ProfilerSpan(Observation):
     steps: int
     stopped: bool
     advised: int
+
+
+@dataclass
+class ModelRead(Observation):
+    """A model or its weights were loaded."""
+
+    path: str
+    modified: float | None
+
+
+@dataclass
+class WrapperTraced(Observation):
+    """A model made its first Keras step. Placed where the model was made."""
+
+    layers: tuple[int, ...]
+
+
+@dataclass
+class DirectCall(Observation):
+    """A model was called eagerly, with no tape open."""
+
+    model: int
+
+
+@dataclass
+class ShapesGiven(Observation):
+    """The tensors of a call of a tf.function, or of one of the first batches of a `fit` under XLA."""
+
+    function: int
+    shapes: str
+    traced: bool
+    xla: bool
+
+
+@dataclass
+class BufferMade(Observation):
+    length: int
+    """The elements that it can come to hold."""
+    element_bytes: int | None
+    computed: bool
+    """A `map` makes the elements, and no `cache` keeps them anyway."""
+
+
+@dataclass
+class Chore(Observation):
+    """A save, an evaluation, a collection or a `set_weights`. A checkpoint callback's is placed where that was made."""
+
+    name: str
+    steps_before: int

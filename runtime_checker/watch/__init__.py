@@ -10,15 +10,18 @@ from typing import Any
 
 from .. import events
 from . import (
+    chores,
     clocks,
     datasets,
     estimators,
     functions,
     graphs,
+    inference,
     models,
     optimizers,
     profiler,
     recurrent,
+    sizes,
     strategies,
     tables,
     unrolling,
@@ -26,13 +29,14 @@ from . import (
 
 
 def install_tensorflow(tf: Any) -> None:
-    for module in (graphs, functions, strategies, optimizers, tables, datasets, clocks, unrolling, profiler):
+    first = (graphs, functions, strategies, optimizers, tables, datasets, clocks, unrolling, profiler)
+    for module in (*first, inference, sizes, chores):
         with events.watching(*module.KINDS):
             module.install(tf)
 
 
 def install_keras(tf: Any, keras: Any) -> None:
-    for module in (models, optimizers, tables, recurrent):
+    for module in (models, optimizers, tables, recurrent, inference, sizes, chores):
         with events.watching(*module.KINDS):
             module.install_keras(tf, keras)
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from tflint_perf.confirming.protocol import Lines, ModelCall, Observation, Strategy
+from tflint_perf.confirming.protocol import Chore, Lines, ModelCall, Observation, Strategy
 from tflint_perf.confirming.session.run import FindingLocation, Run
 
 Outcome = Literal["confirmed", "refuted", "not-reached"]
@@ -117,6 +119,18 @@ def confirmed_among(
         verdict = judge(FindingLocation(site, site.line), run)
         if verdict.outcome == "confirmed":
             yield RuntimeFinding(event, verdict.evidence, verdict.explains_crash)
+
+
+def judge_every_step(chores: list[Chore], run: Run, widest_gap: int = 3) -> Verdict:
+    """For a rule that says that a line runs after every training step. A loop may take a few steps in one iteration."""
+    steps = sorted({chore.steps_before for chore in chores})
+    if len(steps) < 2:
+        return not_reached("this call had run after only one step" if chores else "this call never ran")
+    name, gap = chores[0].name, statistics.median_low(later - earlier for earlier, later in itertools.pairwise(steps))
+    often = f"`{name}` ran {count(len(chores), 'time')}, {count(gap, 'step')} apart"
+    if gap > widest_gap:
+        return refuted(often, settled=False)
+    return confirmed(often, settled=len(steps) >= enough(run))
 
 
 def same_weights(call: ModelCall) -> Hashable:
