@@ -1,4 +1,4 @@
-"""5 single sequences of 20 steps through a small LSTM: called directly, against through a tf.function."""
+"""3 single sequences of 20 steps through a small LSTM: called directly, against through a tf.function."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import tensorflow as tf
 def _calls(wrap: Callable[[Any], Any]) -> Callable[[], object]:
     model = wrap(tf.keras.Sequential([tf.keras.Input((20, 8)), tf.keras.layers.LSTM(16)]))
     row = tf.ones((1, 20, 8))
-    return lambda: [model(row).numpy() for _ in range(5)]  # watched
+    return lambda: [model(row).numpy() for _ in range(3)]  # watched
 
 
 def slow() -> Callable[[], object]:

@@ -1,4 +1,4 @@
-"""10 steps of a small dense model: `evaluate` after each, against after every fifth."""
+"""6 steps of a small dense model: `evaluate` after each, against after every fifth."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def _training(period: int) -> Callable[[], object]:
     model = compiled_model()
 
     def train() -> None:
-        for step in range(10):
+        for step in range(6):
             model.train_on_batch(_ROWS, _TARGETS)
             if step % period == 0:
                 model.evaluate(_ROWS, _TARGETS, verbose=0)  # watched

@@ -40,6 +40,11 @@ def encoder():
 
 vectors = [encoder().embed(text) for text in texts]
 ```
+
+## Fix
+
+A load that is assigned to a variable in the loop's own body moves above the loop. This is unsafe: the file may change
+meanwhile, and a stateful model then keeps its state. There is no fix where the load is in a helper or a handler.
 """
 
 from __future__ import annotations

@@ -36,6 +36,11 @@ features = keras.Model(net.input, net.get_layer("pool").output)
 for image in images:
     rows.append(features.predict_on_batch(image[None]))
 ```
+
+## Fix
+
+A model that is assigned to a variable in the loop's own body moves above the loop. This is unsafe: its one trace
+misses later changes to its layers' Python attributes. There is no fix in a helper, or where the loop also compiles it.
 """
 
 from __future__ import annotations

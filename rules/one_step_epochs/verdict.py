@@ -24,7 +24,7 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
     if not fits:
         return not_reached("no `fit` of a known length had ended on this line")
     fit = max(fits, key=lambda each: each.epochs)
-    evidence = f"{count(fit.epochs, 'epoch')} come to {count(fit.planned or 0, 'step')}"
+    evidence = f"this `fit` makes {count(fit.planned or 0, 'step')} in {count(fit.epochs, 'epoch')}"
     is_one_step = fit.planned == fit.epochs >= _MANY_EPOCHS
     return confirmed(evidence) if is_one_step else refuted(evidence, settled=False)
 

@@ -33,6 +33,11 @@ dataset = paths.map(load_image).shuffle(50_000).batch(32)
 ```python
 dataset = paths.shuffle(50_000).map(load_image).batch(32)
 ```
+
+## Fix
+
+A `shuffle` changes places with the one `map` straight before it. The seeded order stays the same. This is unsafe,
+since a `map` that draws random numbers then pairs them with other images.
 """
 
 from __future__ import annotations

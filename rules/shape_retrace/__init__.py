@@ -40,6 +40,11 @@ for tokens in sentences.padded_batch(32):
 @tf.function(input_signature=[tf.TensorSpec((None, None), tf.int32)])
 def step(tokens): ...
 ```
+
+## Fix
+
+The `tf.function` gets `reduce_retracing=True`. This is unsafe: a Python test such as `if x.shape[1] > 40` then raises,
+or silently takes the wrong branch. There is no fix under XLA.
 """
 
 from __future__ import annotations
@@ -78,7 +83,9 @@ def check(program: Program) -> Iterator[Diagnosis]:
                 effect = f"makes XLA compile the function again. {_PAD}" if under_xla else effect
                 trail = [*loop_steps(loop, call.context, "it changes with this loop"), (options.site, "traced here")]
                 message = f"An argument {how}, and each new shape {effect}"
-                yield Diagnosis(call.call, message, trail, [call], cost=_UNDER_XLA if under_xla else None)
+                yield Diagnosis(
+                    call.call, message, trail, [call], {"xla": under_xla}, cost=_UNDER_XLA if under_xla else None
+                )
                 break
     for fit in program.of(Fit):
         if _is_compiled_by_xla(fit) and (stage := _uneven_padding(fit.data)):

@@ -14,6 +14,9 @@ Each variable is read to the host and assigned back by ops of its own, dispatche
 copy also waits for the device; that is not measured here. `assign` in a `tf.function`, or a layer's
 `kernel_constraint`, does the same work in one graph.
 
+On a CPU, blending 6 variables took as long as a traced step, and 50 took nine times as long. Beside an eager step it is
+about a tenth of the time, so there its impact is low.
+
 ## Symptoms
 
 TensorFlow or Keras may say:
@@ -50,12 +53,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import steps
-from tflint_perf.analysis.domain.events import WeightsCopied
+from tflint_perf.analysis.domain.events import ApplyGradients, WeightsCopied
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.program import Program
-from tflint_perf.rule_api.costs import PerCall
+from tflint_perf.rule_api.costs import Fixed, PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps
 from tflint_perf.rule_api.rule import Rule
+
+_BESIDE_AN_EAGER_STEP = Fixed("low", "the eager step beside it takes far longer")
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -67,7 +72,9 @@ def check(program: Program) -> Iterator[Diagnosis]:
                 "`tf.function` or, to clip or mask them, give the layer a constraint."
             )
             trail = [*loop_steps(loop, copy.context), (copy.read.site, "read into NumPy here")]
-            yield Diagnosis(copy.call, message, trail, [copy])
+            updates = (update.context for update in program.of(ApplyGradients))
+            is_eager = any(loop in context.loops and not context.tracer for context in updates)
+            yield Diagnosis(copy.call, message, trail, [copy], cost=_BESIDE_AN_EAGER_STEP if is_eager else None)
 
 
 RULE = Rule(

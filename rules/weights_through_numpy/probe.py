@@ -1,4 +1,4 @@
-"""10 steps of a small dense model, each blended into a target: through NumPy, against in a tf.function."""
+"""10 steps of a 12-layer dense model, each blended into a target: through NumPy, against in a tf.function."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from ..probe_parts import compiled_model, dense_model
-
-_ROWS, _TARGETS = np.ones((32, 16), "float32"), np.ones((32, 1), "float32")
+_ROWS = np.ones((32, 16), "float32")
 
 
 def _training(blend: Callable[[Any, Any], object]) -> Callable[[], object]:
-    model, target = compiled_model(), dense_model()
-    return lambda: [(model.train_on_batch(_ROWS, _TARGETS), blend(model, target)) for _ in range(10)]
+    model = tf.keras.Sequential([tf.keras.Input((16,)), *(tf.keras.layers.Dense(16) for _ in range(12))])
+    model.compile("sgd", "mse")
+    target = tf.keras.models.clone_model(model)
+    return lambda: [(model.train_on_batch(_ROWS, _ROWS), blend(model, target)) for _ in range(10)]
 
 
 def _through_numpy(model: Any, target: Any) -> None:

@@ -35,7 +35,7 @@ def install_keras(tf: Any, keras: Any) -> None:
 
     def step(call: patching.Call) -> None:
         model = call.receiver
-        if not used.get(model) and (origin := origins.models.get(model)) is not None and origin.place.direct:
+        if not used.get(model) and (origin := origins.models.get(model)) is not None:
             used.keep(model, True)
             layers = (layer for layer in model.layers if not isinstance(layer, keras.layers.InputLayer))
             events.observe(WrapperTraced(tuple(map(events.serial, layers))), origin.place)

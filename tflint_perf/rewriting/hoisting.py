@@ -48,6 +48,28 @@ def is_bound_once(tree: SourceTree, name: str, at: cst.CSTNode) -> bool:
     return len(names.bindings_around(tree, at, name)) == 1 and not is_parameter
 
 
+def hoist_assignment(site: Site, loops: Iterable[Loop]) -> list[Edit] | NoFix:
+    """Moves `name = ...`, where `site` is the value, above the loops that repeat it."""
+    tree, node = site
+    loop = outermost_loop(site, loops)
+    if isinstance(loop, NoFix):
+        return loop
+    statement = blocks.enclosing_statement(tree, node)
+    match blocks.only_statement(statement):
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))], value=value) if value is node:
+            read = names.paths_read(tree, node)
+        case _:
+            return NoFix("it is not simply assigned to a variable")
+    if changed := varying(tree, loop, read) or unbound_above(tree, loop, read):
+        return NoFix(f"the loop sets `{changed}`, which it is made from")
+    between = (above for above in tree.ancestors(node) if blocks.contains(tree, loop, above))
+    if is_inside_a_with(tree, node, loop) or any(isinstance(above, cst.If) for above in between):
+        return NoFix("it is inside an `if`, a `with` or a `try`")
+    if any(isinstance(part, cst.Del) for part in blocks.walk_scope(tree, loop)):
+        return NoFix("the loop deletes a variable, which may be this one")
+    return move_binding(tree, statement, name, loop) or NoFix("its name is also bound to something else")
+
+
 def move_binding(tree: SourceTree, statement: cst.CSTNode, name: str, loop: cst.CSTNode) -> list[Edit] | None:
     """Moves the statement that binds `name` above the loop, unless something else binds it too."""
     return layout.move_before(tree, statement, loop) if is_bound_once(tree, name, loop) else None
