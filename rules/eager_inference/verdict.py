@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import DirectCall
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, judge_repeats
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, judge_repeats
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -13,3 +13,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
         lambda calls: f"one model ran eagerly {len(calls)} times from this line",
         "each of the {n} calls from this line had a model of its own",
     )
+
+
+CHECK = RuntimeCheck(judge)

@@ -9,6 +9,8 @@ which counts batches, not epochs.
 It is quiet under a test that the step itself is not under, such as `step % 100 == 0` or a new best loss, and for calls
 made once for each epoch.
 
+It has been read on fewer than five findings in real code.
+
 ## Why it matters
 
 Each of these has a fixed cost many times that of a small step, so the loop spends most of its time on them.

@@ -9,6 +9,8 @@ and only runs the model.
 It is quiet behind a cache (a dict, `lru_cache`, a caching decorator, or a test of the variable that keeps the model),
 for a path that changes, for polling under a test, and for loops that also train or save.
 
+It has been read on fewer than five findings in real code.
+
 ## Why it matters
 
 A load reads the file and rebuilds the model, and the new model traces its graph again on first use. That takes far

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import ModelRead, Step
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     judge_repeats,
@@ -28,3 +29,6 @@ def _file(load: ModelRead) -> tuple[str, float | None]:
 
 def _evidence(loads: list[ModelRead]) -> str:
     return f"this line loaded the same file {len(loads)} times"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -8,6 +8,8 @@ the same existing layers each time and then calls its `predict`, `predict_on_bat
 It is quiet for one wrapper for each layer, for new layers on each iteration, as in folds and sweeps, and for a wrapper
 that is only called directly, which traces nothing.
 
+It has been read on fewer than five findings in real code.
+
 ## Why it matters
 
 Keras keeps the traced step on the model object. A new wrapper shares the weights but not the graph, so its first

@@ -2,7 +2,7 @@
 
 from tflint_perf.confirming.protocol import WrapperTraced
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, judge_repeats
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, judge_repeats
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
@@ -13,3 +13,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
         lambda made: f"{len(made)} models from this line had the same layers, and each traced its own step",
         "each of the {n} models from this line had other layers",
     )
+
+
+CHECK = RuntimeCheck(judge)

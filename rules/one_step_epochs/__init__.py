@@ -8,6 +8,8 @@ it reports 1,000 epochs or more with `steps_per_epoch=1`, or with a `batch_size`
 It is quiet for fewer epochs, whose steps may be long, and for a dataset's unknown length. `confirm` also finds the
 cases that only a run can show.
 
+It has been read on fewer than five findings in real code.
+
 ## Why it matters
 
 For each epoch Keras makes a new iterator, resets the metrics, runs the callbacks and, if asked, validates. Around one

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import Fit
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -32,3 +33,6 @@ def judge(location: FindingLocation, run: Run) -> Verdict:
 def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
     short = (fit for fit in run.of(Fit) if fit.epochs >= _VERY_MANY_EPOCHS and 0 < fit.array_bytes < _SMALL_BYTES)
     return confirmed_among(run, short, judge)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

@@ -9,6 +9,8 @@ by its length, after a resize to 192 pixels square or more.
 It is quiet for paths, records and other small elements, for `AUTOTUNE`, and for cached data, which is in memory anyway.
 `confirm` also finds the sizes that only a run can show.
 
+It has been read on fewer than five findings in real code.
+
 ## Why it matters
 
 A shuffle gives no element until its buffer is full, and then keeps it full. Decoded images are many times larger than

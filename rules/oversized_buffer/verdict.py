@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import BufferMade
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -35,3 +36,6 @@ def runtime_findings(run: Run) -> Iterator[RuntimeFinding]:
 
 def _bytes(buffer: BufferMade) -> int:
     return buffer.length * (buffer.element_bytes or 0)
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

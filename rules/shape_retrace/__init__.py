@@ -9,6 +9,8 @@ changes, is a prefix such as `tokens[:, :i]`, grows by `concat` or `append`, or 
 It is quiet for an `input_signature` or `reduce_retracing`, except under XLA, for fixed padding, and for one short last
 batch. `confirm` also finds the shapes that only a run can show.
 
+It has been read on fewer than five findings in real code.
+
 ## Why it matters
 
 Each new shape costs a trace, and keeps another graph in memory. An `input_signature` with `None` for the changing axis

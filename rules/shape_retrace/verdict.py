@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tflint_perf.confirming.protocol import ShapesGiven
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.verdicts import (
+    RuntimeCheck,
     RuntimeFinding,
     Verdict,
     confirmed,
@@ -46,3 +47,6 @@ def _costly_shapes(calls: list[ShapesGiven]) -> list[str]:
 def _evidence(calls: list[ShapesGiven]) -> str:
     shapes, cost = _costly_shapes(calls), "compiled by XLA" if calls[0].xla else "traced"
     return f"{len(calls)} calls had {len(shapes)} shapes, each {cost} anew, such as {shapes[0]} and {shapes[1]}"
+
+
+CHECK = RuntimeCheck(judge, runtime_findings)

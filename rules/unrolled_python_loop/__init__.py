@@ -8,7 +8,8 @@ Where a selection names the rule, it also reports any `for` over `range` in a `t
 the bound is known to be 100 or more, or 10 or more if the body applies gradients. That part is opt-in because it is a
 trade: the first call is much slower, but later calls are a little faster unrolled.
 
-Loops over layers or variables are left alone.
+Loops over layers or variables are left alone. The loop over rows has been read on fewer than five findings in real
+code.
 
 ## Why it matters
 

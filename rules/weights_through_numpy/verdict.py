@@ -2,8 +2,11 @@
 
 from tflint_perf.confirming.protocol import Chore
 from tflint_perf.confirming.session.run import FindingLocation, Run
-from tflint_perf.confirming.verdicts import Verdict, judge_every_step
+from tflint_perf.confirming.verdicts import RuntimeCheck, Verdict, judge_every_step
 
 
 def judge(location: FindingLocation, run: Run) -> Verdict:
     return judge_every_step([chore for chore in run.at(location, Chore) if chore.name == "set_weights"], run)
+
+
+CHECK = RuntimeCheck(judge)
