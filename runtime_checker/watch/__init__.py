@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import events
+from .. import events, patching
 from . import (
     chores,
     clocks,
@@ -39,6 +39,7 @@ def install_keras(tf: Any, keras: Any) -> None:
     for module in (models, optimizers, tables, recurrent, inference, sizes, chores):
         with events.watching(*module.KINDS):
             module.install_keras(tf, keras)
+    patching.update_aliases()
 
 
 def install_estimator(tf: Any) -> None:
