@@ -24,8 +24,6 @@ class Calls:
         self.recorder = recorder
         self._graph_sizes: events.Notes[list[int]] = events.Notes()
         self._made_at: events.Notes[sampler.Position] = events.Notes()
-        self.lengths: events.Notes[int] = events.Notes()
-        """How many elements each iterator over a dataset has, where that is known."""
 
     def install(self, tf: Any) -> None:
         self.tf, self._retracing = tf, Retracing(tf)
@@ -174,14 +172,8 @@ class Calls:
     def _iterate(self, call: patching.Call) -> Any:
         iterator = call.proceed()
         if self.recorder.busy is None and self.tf.executing_eagerly():
-            self._note_iterator(call.receiver, iterator)
+            self.note_pipeline(call.receiver)
         return iterator
-
-    @never_fails
-    def _note_iterator(self, dataset: Any, iterator: Any) -> None:
-        self.note_pipeline(dataset)
-        if (length := int(dataset.cardinality())) > 0:
-            self.lengths.keep(iterator, length)
 
 
 def _reaches_gradients(graph: Any, fetches: Any) -> bool:

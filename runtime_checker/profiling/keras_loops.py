@@ -48,6 +48,7 @@ class KerasLoops:
         self.recorder = calls.recorder
         self.running: list[Running] = []
         self.after_iteration: Callable[[Running, Loop], None] = lambda running, loop: None
+        self.after_cut: Callable[[Any, Loop], None] = lambda history, epochs: None
         self._calls = calls
 
     def install(self, keras: Any) -> None:
@@ -104,13 +105,15 @@ class KerasLoops:
         running = self._begin(api, call)
         if running is None:
             return call.proceed()
+        result = None
         try:
-            return call.proceed()
+            result = call.proceed()
         except BaseException:
             running.cut = True
             raise
         finally:
-            self._end(running)
+            self._end(running, result)
+        return result
 
     def _innermost(self) -> Running | None:
         """The Keras call that this thread is in, unless it is in one of that call's callbacks or batches."""
@@ -149,13 +152,15 @@ class KerasLoops:
             site.feed = "arrays" if isinstance(data, (list, tuple, dict)) or hasattr(data, "shape") else "python"
 
     @never_fails
-    def _end(self, running: Running) -> None:
+    def _end(self, running: Running, result: Any) -> None:
         recorder, site = self.recorder, running.site
         running.has_ended = True
         recorder.close(warming=running.warming)
         self._end_batches(running)
         if running.epochs is not None:
             recorder.end_loop(running.epochs, cut=running.cut and running.epochs.iterations != running.epochs.planned)
+            if running.cut:
+                self.after_cut(result, running.epochs)
         self.running.pop()
         if self.running:
             recorder.busy = self.running[-1].site

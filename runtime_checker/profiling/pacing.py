@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import operator
+import collections
 import time
 from collections.abc import Hashable
-from types import GeneratorType
 from typing import Any
 
 from .. import channel, loops
-from ..protocol.messages import Ended, LoopSpent, Stage
+from ..cutting import aftermath
+from ..protocol.messages import Ended, Stage
 from .hooks import Hooks
 from .keras_loops import Running
 from .ledger import Loop
@@ -27,7 +26,6 @@ class Pacer:
 
     def __init__(self, hooks: Hooks, seconds: float) -> None:
         self.recorder = recorder = hooks.recorder
-        self._calls = hooks.calls
         self._seconds = seconds
         self._counted: dict[Hashable, int] = {}
         """For each of the user's loops in the ledger, the passes that the ledger has been told of."""
@@ -35,10 +33,13 @@ class Pacer:
         self._cut_before: set[Hashable] = set()
         self._cutting: set[Hashable] = set()
         self._measured_at_last_iteration = 0.0
+        self._stray_calls: collections.Counter[int] = collections.Counter()
+        """Each site's calls since a loop that can be cut last ended an iteration."""
         self._sent = (0.0, 0.0)
         recorder.before_call = self._open_loops
         recorder.after_call = self._after_call
         hooks.keras_loops.after_iteration = self._after_keras_iteration
+        hooks.keras_loops.after_cut = _pad_history
 
     def start(self) -> None:
         loops.pacer = self
@@ -69,36 +70,14 @@ class Pacer:
 
     def _open_loops(self, site: Site) -> None:
         """A loop of the user's enters the ledger only when it runs a model, so that the others cost nothing."""
-        for running in loops.running():
+        for depth, running in enumerate(loops.running()):
             if running not in self._counted:
                 self._counted[running] = done = max(running.iterations - 1, 0)
                 self._began[running] = time.perf_counter()
-                length = self._length(running.iterable, running.iterations)
+                # An inner loop with a `break`, such as an episode's, seldom runs to its end.
+                length = None if depth and running.leaves_early else running.planned
                 place = (str(running.site.path), running.site.line, "")
                 self.recorder.begin_loop(running, place, "iteration", length - done if length else None)
-
-    def _length(self, iterable: Any, taken: int) -> int | None:
-        """Of what a `for` has `taken` items from. No code of the user's runs, other than `__len__`."""
-        with contextlib.suppress(Exception):
-            if isinstance(iterable, (enumerate, zip)):
-                parts = iterable.__reduce__()[1][: 1 if isinstance(iterable, enumerate) else None]
-                return min(filter(None, (self._length_of_iterator(part, taken) for part in parts)), default=None)
-            if hasattr(iterable, "cardinality"):
-                size = iterable.cardinality
-                return max(int(size() if callable(size) else size), 0) or None
-            return len(iterable)
-        return None
-
-    def _length_of_iterator(self, iterator: Any, taken: int) -> int | None:
-        if isinstance(iterator, (enumerate, zip)):
-            return self._length(iterator, taken)
-        if known := self._calls.lengths.get(iterator):
-            return known
-        frame = iterator.gi_frame if isinstance(iterator, GeneratorType) else None
-        if frame is not None and frame.f_code.co_name == "__iter__":  # As a progress bar's is.
-            return self._length(frame.f_locals["self"], taken)
-        left = operator.length_hint(iterator, -1)
-        return None if left < 0 else left + taken
 
     def _finish_iteration(self, running: loops.Loop) -> Loop | None:
         """The loop's entry in the ledger, if the pass that has just ended ran a model."""
@@ -110,14 +89,16 @@ class Pacer:
         self.recorder.close()
         self.recorder.end_iteration(loop, max(running.iterations - self._counted[running], 1))
         self._counted[running] = running.iterations
-        self._measured_at_last_iteration = self.recorder.measured
+        self._note_iteration()
         return loop
 
     @never_fails
     def is_spent(self, running: loops.Loop) -> bool:
         """Asked before each pass of a loop of the user's."""
         loop = self._finish_iteration(running)
-        if loop is None or not self._has_had_enough(loop) or channel.ask(LoopSpent(running.site)):
+        if loop is None or not self._has_had_enough(loop):
+            return False
+        if running.resists_a_cut() and self._ends_soon(loop):
             return False
         if not running.may_be_cut:
             self._give_up_on(loop)
@@ -150,7 +131,8 @@ class Pacer:
             began = self._began.get(loop.key)
             return began is not None and loop.iterations > 2 and time.perf_counter() - began > 6 * allowance
         if loop.holds_a_cut:
-            return loop.iterations > 1
+            # An iteration with a warm-up in it, such as the first in which an agent trains, is no sample of the rest.
+            return loop.iterations > (_ENOUGH_ITERATIONS - 1 if loop.blocks[-1].warming else 1)
         if loop.steady_seconds < allowance or self._seconds_left(loop) < allowance / 2:
             return False
         # Worth waiting for: a rare call's second turn, which completes a cycle; the end of an inner loop of unknown
@@ -164,19 +146,31 @@ class Pacer:
             allowance *= 2
         return loop.steady_seconds >= allowance
 
+    def _ends_soon(self, loop: Loop) -> bool:
+        return self._seconds_left(loop) <= (2 if self._has_trained() else 10) * self._seconds
+
     def _give_up_on(self, loop: Loop) -> None:
         """A loop that cannot be cut ends the run, unless its own end is near."""
-        if self._seconds_left(loop) > (2 if self._has_trained() else 10) * self._seconds:
+        if not self._ends_soon(loop):
             self._end_run()
 
     def _after_call(self, site: Site) -> None:
         """A library's own loop cannot be cut, so the run ends in it."""
-        patience = (2 if self._has_trained() else 6) * self._seconds
-        if site.calls >= _ENOUGH_ITERATIONS and self.recorder.measured - self._measured_at_last_iteration > patience:
+        self._stray_calls[site.index] += 1
+        if self._stray_calls[site.index] < _ENOUGH_ITERATIONS:
+            return
+        if (
+            self.recorder.measured - self._measured_at_last_iteration
+            > (2 if self._has_trained() else 6) * self._seconds
+        ):
             self._end_run()
 
-    def _after_keras_iteration(self, running: Running, loop: Loop) -> None:
+    def _note_iteration(self) -> None:
         self._measured_at_last_iteration = self.recorder.measured
+        self._stray_calls.clear()
+
+    def _after_keras_iteration(self, running: Running, loop: Loop) -> None:
+        self._note_iteration()
         if running.cut or not self._has_had_enough(loop) or any(hold() for hold in loops.holds):
             return
         if running.site.api == "fit":
@@ -188,3 +182,13 @@ class Pacer:
         else:
             running.cut = running.stops_after_batch = True
         self._cut_before.add((loop.place, loop.unit))
+
+
+def _pad_history(history: Any, epochs: Loop) -> None:
+    """A script plots a `fit`'s history against the epochs that it asked for."""
+    done = epochs.iterations
+    left = (epochs.planned or done) - done
+    for values in getattr(history, "history", {}).values():
+        aftermath.pad(values, len(values), done, left)
+    if getattr(history, "epoch", None):
+        history.epoch += range(history.epoch[-1] + 1, history.epoch[-1] + 1 + left)

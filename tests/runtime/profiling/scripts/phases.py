@@ -23,7 +23,8 @@ def simulate(action):
 
 
 with tflint_perf.watch():
-    model.fit(x, y, batch_size=2, epochs=100, verbose=0, callbacks=[Reporter()])
+    history = model.fit(x, y, batch_size=2, epochs=100, verbose=0, callbacks=[Reporter()])
+assert len(history.history["loss"]) == 100
 
 state = x[:1]
 for _ in range(300):
