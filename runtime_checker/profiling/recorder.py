@@ -59,6 +59,7 @@ class Site:
     api: str
     name: str
     stack: tuple[sampler.Position, ...]
+    first: float
     trains: bool | None = None
     eager: bool = False
     visits: int = 0
@@ -68,7 +69,6 @@ class Site:
     free_retraces: int = _FREE_RETRACES
     retrace_cause: tuple[str, str] = ("", "")
     usual_seconds: float = 0.0
-    first: float = 0.0
     last: float = 0.0
     trace_at: float | None = None
     traced: bool = False
@@ -151,7 +151,7 @@ class Recorder:
         site = self.sites.get((api, name, stack))
         if site is None and len(self.sites) < _MOST_SITES:
             with self.lock:
-                site = self.sites[api, name, stack] = Site(len(self.sites), api, name, stack)
+                site = self.sites[api, name, stack] = Site(len(self.sites), api, name, stack, time.perf_counter())
             self.sampler.model_runners.update((path, function) for path, _, function in stack)
         return site
 
@@ -219,7 +219,7 @@ class Recorder:
         if site.calls:
             site.intervals.offer((self.since - site.last) / steps)
         else:
-            site.first, site.trace_at = self.since, self.since + _SETTLING
+            site.trace_at = self.since + _SETTLING
         site.calls += steps
         with self.lock:
             tally = self.ledger.current.tally

@@ -55,6 +55,7 @@ class CallSite(Record):
     """How often the Keras method itself was called."""
     first: float
     last: float
+    """When its first call began, warm-up and all, and when its last ended."""
     intervals: Sequence[float]
     """An even selection of the seconds from each call to the next."""
     retraces: int

@@ -1,8 +1,10 @@
 """From a recording to each form of the report, on made-up recordings: no test here depends on a clock or a device."""
 
+import argparse
 import copy
 import dataclasses
 import json
+import shlex
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from tflint_perf.runtime_checker.profiling.timeline import Selection, Timeline
 
 from tflint_perf import Options, TflintPerfError
 from tflint_perf.confirming.confirmation import Judged
-from tflint_perf.confirming.profile import page, saved, text
+from tflint_perf.confirming.profile import page, saved, text, wording
 from tflint_perf.confirming.profile.assembly import assemble
 from tflint_perf.confirming.profile.comparison import compare
 from tflint_perf.confirming.profile.stages import slowest_stage
@@ -20,8 +22,9 @@ from tflint_perf.confirming.protocol import CallSite, CutLoop, Frame, Interval, 
 from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.session.subject import Subject
 from tflint_perf.confirming.verdicts import confirmed
-from tflint_perf.core.findings import Finding
+from tflint_perf.core.findings import Finding, Fix
 from tflint_perf.engine import Engine
+from tflint_perf.frontends.cli import fix
 from tflint_perf.reporting.terminal import Style
 from tflint_perf.settings import Config
 
@@ -46,8 +49,8 @@ class MadeUp:
     def spend(self, seconds, part, activity, line):
         self.recording.slices.append(Slice(0, part, seconds, activity, [self.at(line)], "", "", "", None))
 
-    def find(self, code, line):
-        finding = Finding(code, "a-rule", "A message.", self.path, None, line, 1, line, 2)
+    def find(self, code, line, **fields):
+        finding = Finding(code, "a-rule", "A message.", self.path, None, line, 1, line, 2, **fields)
         self.findings.append(Judged(finding, confirmed("seen")))
 
     def profile(self):
@@ -86,6 +89,14 @@ def test_a_graphs_wait_goes_to_its_stage_and_a_filling_cache_is_named(made_up):
     assert "Only a first epoch was seen, which fills the cache at train.py:1" in made_up.screen()
 
 
+def test_freeing_an_iterator_is_input(made_up):
+    made_up.spend(4, "between", "python", 2)
+    made_up.spend(5, "between", "python", 4)
+    made_up.spend(1, "between", "pipeline", 2)
+    made_up.recording.slices[-1].detail = "tensorflow.__iter__"
+    assert sorted(made_up.costs()) == [("host", 4, 0.5), ("input", 2, 0.5)]
+
+
 def test_a_fused_stage_is_traced_back_to_its_own_line():
     pipeline = [("Prefetch", 5), ("Batch", 4), ("ParallelMap", 3), ("Shuffle", 2), ("Map", 1), ("TensorSlice", 0)]
     late, early = "Root::Prefetch::MapAndBatch", "Root::Prefetch::MapAndBatch::Shuffle::ParallelMapV2"
@@ -107,6 +118,17 @@ def test_findings_are_weighed_folded_or_said_to_be_invisible(made_up):
     assert "78% train.py:4 TFP999 a-rule: confirmed, at most 4.5x faster without it" in screen
     assert "Under 5% each: TFP030 at train.py:5." in screen
     assert "No share, because traffic between GPUs" in screen
+
+
+def test_the_command_that_is_offered_for_a_fix_is_one_that_fix_takes(made_up):
+    made_up.spend(10, "between", "python", 4)
+    made_up.find("TFP030", 4, fix=Fix("unsafe", "A fix.", ()), impact="low")
+    profile = dataclasses.replace(made_up.profile(), program=["my train.py", "--python", "env"])
+    parser = argparse.ArgumentParser()
+    fix.add_arguments(parser)
+    args = parser.parse_args(shlex.split(wording.outlook(profile.costs[0], profile).split("`")[1])[2:])
+    assert (str(args.verify), args.python, args.select) == ("my train.py", "env", ["TFP030"])
+    assert (args.unsafe, args.min_impact) == (True, "low")
 
 
 def test_a_loop_of_unknown_length_has_no_total_and_is_named_if_that_matters(made_up):

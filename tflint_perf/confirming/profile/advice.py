@@ -93,7 +93,7 @@ def advise(group: Group, recording: Recording, layers: Sequence[tuple[str, float
         case "callback":
             return _callback(group.detail)
         case "host":
-            return _host(group)
+            return _host(group, site)
 
 
 def _input(group: Group, site: CallSite, recording: Recording) -> Advice:
@@ -121,7 +121,11 @@ def _input(group: Group, site: CallSite, recording: Recording) -> Advice:
                 "Make that line cheaper, or overlap it with the step: `Dataset.from_generator(...).prefetch(2)`.",
             )
         case "pipeline":
-            return Advice("building a dataset or its iterator again", "Make it once, before the loop.", "TFP017")
+            return Advice(
+                "making a dataset or its iterator again",
+                "Make it once, before the loop. If epochs are short, `repeat()` it so that one iterator serves all.",
+                "TFP017",
+            )
         case "arrays":
             return Advice(
                 f"`{site.api}` copying each batch out of the arrays",
@@ -210,7 +214,7 @@ def _callback(hook: str) -> Advice:
     return Advice(what, "Do its work less often, or on another thread.")
 
 
-def _host(group: Group) -> Advice:
+def _host(group: Group, site: CallSite) -> Advice:
     frame, called = group.frame, group.detail
     match group.cause:
         case "saving":
@@ -231,7 +235,8 @@ def _host(group: Group) -> Advice:
     if package:
         what = f"calls into `{package}`"
     else:
-        what = f"`{frame.function}`" if frame and "<" not in frame.function else "Python"
+        is_helper = frame and "<" not in frame.function and all(each.function != frame.function for each in site.stack)
+        what = f"`{frame.function}`" if frame and is_helper else "Python"
     return Advice(
         f"{what} on the host, while the model waits",
         "Make it cheaper, do it for a whole batch at once, or run it in parallel with the step.",

@@ -130,6 +130,8 @@ class _Segments:
                 return "graph"
             case "pipeline":
                 return piece("input", "pipeline")
+            case "python" if not each.detail and self._iterates_at(each):  # Freeing an iterator has no frame.
+                return piece("input", "pipeline")
             case "tracing":
                 return piece("tracing", "function")
             case "saving" | "read":
@@ -141,6 +143,11 @@ class _Segments:
             case "tensorflow":
                 return "eager"
         return piece("host", "python")
+
+    def _iterates_at(self, each: Slice) -> bool:
+        """Whether a dataset's iterator was also made or read on this slice's line."""
+        others = (other for other in self._slices if other.activity in ("input", "pipeline") and not other.generator)
+        return any(other.stack == each.stack and other.detail.startswith("tensorflow.") for other in others)
 
     def _graphs(self, slices: Sequence[Slice], already_waited: float) -> Iterator[Piece]:
         left = total = _seconds(slices)

@@ -45,7 +45,7 @@ def find_phases(recording: Recording, pieces: Sequence[Piece], listing: Listing)
 
 
 def _taking_turns(sites: Sequence[CallSite]) -> list[list[int]]:
-    """Call sites whose steady states overlap in time. A validation belongs to its `fit` even if it ran only once."""
+    """Call sites whose calls overlap in time. A validation belongs to its `fit` even if it ran only once."""
     groups: list[list[int]] = []
     end = float("-inf")
     for index, site in sorted(enumerate(sites), key=lambda each: each[1].first):

@@ -81,7 +81,7 @@ def _gain(share: float) -> str:
 def _fix_command(finding: Finding, program: Sequence[str]) -> str:
     unsafe = " --unsafe" if finding.fix and finding.fix.safety == "unsafe" else ""
     low = " --min-impact low" if finding.impact == "low" else ""
-    return f"tflint-perf fix --verify{unsafe}{low} --select {finding.code} {shlex.join(program)}"
+    return f"tflint-perf fix{unsafe}{low} --select {finding.code} --verify {shlex.join(program)}"
 
 
 def place_of(finding: Finding) -> Place:
