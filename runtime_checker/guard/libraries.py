@@ -20,7 +20,14 @@ _SQLITE_COMPANIONS = ("-wal", "-journal")
 
 def hooks(overlay: Overlay) -> dict[str, Callable[[Any], None]]:
     """For each module, what to call once it is imported."""
-    installers = {"h5py": _h5py, "sqlite3": _sqlite, "numpy": _numpy, "pyarrow.parquet": _parquet, "cv2": _opencv}
+    installers = {
+        "h5py": _h5py,
+        "sqlite3": _sqlite,
+        "numpy": _numpy,
+        "pyarrow": _arrow,
+        "pyarrow.parquet": _parquet,
+        "cv2": _opencv,
+    }
     return {name: functools.partial(install, overlay) for name, install in installers.items()}
 
 
@@ -53,6 +60,18 @@ def _sqlite(overlay: Overlay, sqlite3: Any) -> None:
 
     for module in (sqlite3, sqlite3.dbapi2):
         _redirect(module, "connect", "database", move)
+
+
+def _arrow(overlay: Overlay, pyarrow: Any) -> None:
+    native = pyarrow.OSFile
+
+    class OSFile(native):  # type: ignore[misc,valid-type]
+        def __new__(cls, path: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+            if isinstance(path, str):
+                path = overlay.to_read(path) if mode in ("r", "rb") else overlay.to_write(path, keep="w" not in mode)
+            return native.__new__(cls, path, mode, *args, **kwargs)
+
+    pyarrow.OSFile = OSFile
 
 
 def _parquet(overlay: Overlay, parquet: Any) -> None:

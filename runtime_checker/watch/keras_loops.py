@@ -14,7 +14,7 @@ from ..cutting.policy import BATCHES, EPOCHS, EVALUATION, NOWHERE, Repetition
 from ..protocol.records import Lines
 
 running = state.Activity()
-"""The `KerasLoops` of the calls in progress."""
+"""The `KerasCall` of the calls in progress."""
 
 
 def install(keras: Any) -> None:
@@ -34,7 +34,7 @@ def install(keras: Any) -> None:
             patching.replace(private.array_adapter(keras), "should_recreate_iterator", starts_afresh)
 
 
-class KerasLoops:
+class KerasCall:
     """Those of one call. An epoch is cut by `stop_training`, which is taken back before the user's callbacks look."""
 
     def __init__(self, model: Any, stack: Sequence[Lines], epochs: int = 0) -> None:
@@ -121,7 +121,7 @@ class KerasLoops:
 @functools.cache
 def _callback_classes(keras: Any) -> tuple[type, type]:
     class Ours(keras.callbacks.Callback):  # type: ignore[misc]
-        def __init__(self, call: KerasLoops) -> None:
+        def __init__(self, call: KerasCall) -> None:
             super().__init__()
             self._call = call
 

@@ -15,7 +15,7 @@ from ..comparing import results
 from ..protocol.messages import Stage
 from ..protocol.observations import Compile, Fit, OptimizerUsed, Predict, TrainOnBatch, WeightsUsed
 from . import keras_loops, origins
-from .keras_loops import KerasLoops
+from .keras_loops import KerasCall
 
 KINDS = (Compile, Fit, TrainOnBatch, Predict, WeightsUsed, OptimizerUsed)
 _DEFAULT_BATCH = 32
@@ -126,7 +126,7 @@ class _Hooks:
         )
 
     @contextlib.contextmanager
-    def _followed(self, call: patching.Call, inner: KerasLoops) -> Iterator[None]:
+    def _followed(self, call: patching.Call, inner: KerasCall) -> Iterator[None]:
         first, last = inner.callbacks(self._keras)
         given = call["callbacks"]
         is_list = isinstance(given, self._keras.callbacks.CallbackList)
@@ -148,7 +148,7 @@ class _Hooks:
         model, place = call.receiver, sites.here()
         channel.send(Stage("fitting", place.stack))
         epochs = call["epochs"] - call["initial_epoch"]
-        inner = KerasLoops(model, place.stack, epochs)
+        inner = KerasCall(model, place.stack, epochs)
         if call["validation_data"] is not None:
             batch_size = call["validation_batch_size"] or call["batch_size"]
             self._limit_steps(call, inner, "validation_steps", call["validation_data"], batch_size)
@@ -177,7 +177,7 @@ class _Hooks:
         )
         loops.ran_model(training=True, by_keras=True)
 
-    def _limit_steps(self, call: patching.Call, inner: KerasLoops, name: str, data: Any, size: int | None) -> None:
+    def _limit_steps(self, call: patching.Call, inner: KerasCall, name: str, data: Any, size: int | None) -> None:
         """Keras 2 has no way to stop an evaluation once it has begun."""
         if state.request.shorten:
             batches = call[name] or self._batches(data, size)
@@ -189,7 +189,7 @@ class _Hooks:
         is_validation = state.library_call and isinstance(call["callbacks"], self._keras.callbacks.CallbackList)
         with contextlib.ExitStack() as during:
             if not is_validation:
-                inner = KerasLoops(call.receiver, sites.here().stack)
+                inner = KerasCall(call.receiver, sites.here().stack)
                 self._limit_steps(call, inner, "steps", call["x"], call["batch_size"])
                 during.enter_context(self._followed(call, inner))
             during.enter_context(state.library_call.during(call))

@@ -21,3 +21,13 @@ def test_observers_can_be_put_into_a_live_process_and_taken_out(project, tf_pyth
     command = [tf_python, project.add("observed_twice.py"), Path(__file__).parents[2]]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert result.returncode == 0, result.stderr
+
+
+def test_no_two_records_share_a_name():
+    names = [
+        line.split()[1].partition("(")[0]
+        for path in (Path(__file__).parents[2] / "runtime_checker" / "protocol").glob("*.py")
+        for line in path.read_text().splitlines()
+        if line.startswith("class ")
+    ]
+    assert sorted(names) == sorted(set(names))

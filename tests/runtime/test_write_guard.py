@@ -140,3 +140,23 @@ def test_sockets_fit_in_a_long_temporary_folder(project, plain_python, tmp_path)
     temporary.mkdir()
     script = project.write("import multiprocessing\nif __name__ == '__main__':\n    multiprocessing.Manager().list()")
     assert project.confirm(script, plain_python, TMPDIR=str(temporary))["status"] == 0
+
+
+@pytest.mark.tensorflow
+@pytest.mark.parametrize(
+    ("library", "code"),
+    [
+        ("pyarrow", "import pandas as p\np.DataFrame({'a': [1]}).to_parquet('old')\nassert len(p.read_parquet('old'))"),
+        ("cv2", "import numpy\nassert cv2.imwrite('a.png', numpy.ones((2, 2), 'uint8')) and cv2.imread('a.png').any()"),
+    ],
+    ids=["parquet", "opencv"],
+)
+def test_native_libraries_read_back_what_they_wrote(project, tf_python, library, code):
+    project.write("real", "old")
+    script = project.folder / project.write(f"import {library}\n{code}")
+    before = project.snapshot()
+    run = smoke_run(RunRequest(tf_python, script), RunListener())
+    if run.crash and run.crash.message == f"No module named '{library}'":
+        pytest.skip(f"this environment has no {library}")
+    assert (run.crash, run.ending) == (None, "finished")
+    assert project.snapshot() == before
