@@ -21,6 +21,7 @@ from tflint_perf.source.tree import SourceTree
 from .partition import Partition
 
 _ONCE = Risk("runs its Python code only while it is traced", Weight.UNPROVEN)
+_STUCK = Risk("cannot become a function where it stands", Weight.BREAKS, advice="make a function of it first")
 _FRAME_BOUND = ("locals", "vars", "eval", "exec")
 
 
@@ -33,11 +34,13 @@ def extract(
     """
     tree, body = code.trees[syntax.file_of(region[0]).path], syntax.body_of(region[0])
     receiver = syntax.receiver_of(body) if loop is None else None
-    if obstacles := list(_obstacles(code, tree, region, loop, is_method=receiver is not None)):
+    if obstacles := list(_obstacles(code, region, is_method=receiver is not None)):
         return Proposal("the step", "", obstacles, [])
     parted = Partition(code, region, loop, chains)
     if risks.breaks(parted.assessment.risks):
         return Proposal("the step", "", parted.assessment.verdict(), [])
+    if shared := next(filter(_shares_a_line, (region[0], region[-1], *parted.before, *parted.after)), None):
+        return Proposal("the step", "", [_STUCK._replace(node=shared, advice="give each statement its own line")], [])
     parted.assessment.risks = parted.assessment.risks or [_ONCE]
 
     statements = [effects.statement_at(tree, statement) for statement in region]
@@ -83,15 +86,22 @@ def extract(
     )
 
 
+def _shares_a_line(statement: ast.AST) -> bool:
+    """Whether moving its lines would move other code too."""
+    assert isinstance(statement, ast.stmt)
+    lines = syntax.file_of(statement).lines
+    before = lines[statement.lineno - 1].encode()[: statement.col_offset]
+    after = lines[(statement.end_lineno or 0) - 1].encode()[statement.end_col_offset :].strip(b"; \t")
+    return bool(before.strip()) or after[:1] not in (b"", b"#")
+
+
 def _home(function: ast.AST, *, is_method: bool) -> ast.AST:
     """The definition to stand above. A static method has no instance to keep its trace."""
     owner = syntax.scope_of(function)
     return owner if isinstance(owner, ast.ClassDef) and not is_method else function
 
 
-def _obstacles(
-    code: Code, tree: SourceTree, region: Sequence[ast.stmt], loop: ast.AST | None, *, is_method: bool
-) -> Iterator[Risk]:
+def _obstacles(code: Code, region: Sequence[ast.stmt], *, is_method: bool) -> Iterator[Risk]:
     parts = list(syntax.walk(*region))
     for part in parts:
         leaves = isinstance(part, ast.Break | ast.Continue) and not syntax.is_within(
@@ -101,17 +111,9 @@ def _obstacles(
             word = type(part).__name__.lower()
             yield Risk(f"has a `{word}` between the tape and the update", Weight.BREAKS, part, "test before the tape")
     bound_to_frame = {*_FRAME_BOUND, *(() if is_method else ("super",))} & {name.id for name in syntax.loads(*region)}
-    lines = [part.lineno for part in syntax.block_of(region[0])] + [
-        part.lineno for part in parts if isinstance(part, ast.stmt)
-    ]
     declares = any(isinstance(part, ast.Global | ast.Nonlocal) for part in parts)
-    shares_lines = any(
-        lines.count(part.lineno) > 1 + (part in region)
-        for part in parts
-        if isinstance(part, ast.stmt) and not isinstance(syntax.parent(part), ast.If | ast.For)
-    )
-    if bound_to_frame or declares or shares_lines or isinstance(syntax.scope_of(region[0]), ast.ClassDef):
-        yield Risk("cannot become a function where it stands", Weight.BREAKS, region[0], "make a function of it first")
+    if bound_to_frame or declares or isinstance(syntax.scope_of(region[0]), ast.ClassDef):
+        yield _STUCK._replace(node=region[0])
     if is_method:
         yield from (risk for risk in tracing.of_class(code, syntax.body_of(region[0])) if risk.weight is Weight.BREAKS)
 
@@ -153,12 +155,7 @@ def _one_line(tree: SourceTree, node: ast.AST) -> str:
 def _inner_edits(tree: SourceTree, parted: Partition) -> tuple[list[Edit], list[Edit]]:
     """The edits within the step, and the imports that they need."""
     labels = {node: label for label, nodes in parted.inputs.items() for node in nodes if node in parted.hoisted}
-    inner, needed = [], list[Edit]()
-    for node, dtype in parted.assessment.casts.items():
-        before, after, more = tracing.conversion(tree, effects.statement_at(tree, node), dtype)
-        start, end = effects.extent(tree, node)
-        inner += [Edit(tree.path, start, start, before), Edit(tree.path, end, end, after)]
-        needed += more
+    inner, needed = tracing.inner_edits(tree, parted.assessment)
     return [*inner, *(Edit(tree.path, *effects.extent(tree, node), label) for node, label in labels.items())], needed
 
 

@@ -15,6 +15,8 @@ from tflint_perf.rewriting.effects.library import Role
 from tflint_perf.rewriting.effects.risks import Risk, Weight
 from tflint_perf.rewriting.effects.syntax import Variable
 
+from . import labels
+
 _MAX_ROUNDS = 12
 _DATA = (*facts.SCALARS, *TENSORS, *facts.CONTAINERS, Sort.ARRAY, Sort.UNKNOWN, Sort.METHOD)
 _CONDITIONAL = (ast.If, ast.IfExp, ast.BoolOp, ast.For, ast.While, ast.Try, ast.Lambda, ast.FunctionDef)
@@ -66,11 +68,11 @@ class Partition:
         self.hoisted = [n for n in dict.fromkeys(self.hoisted) if not syntax.is_within(syntax.parent(n), self.hoisted)]
         for name in sorted(filter(self._is_input, self._loads()), key=_where_bound):
             self.inputs.setdefault(name.id, []).append(name)
-        labels: dict[object, str] = {}
+        chosen: dict[object, str] = {}
         for node in sorted(self.hoisted, key=syntax.start):
             key = ast.dump(node) if _is_repeatable(node) else node
-            labels[key] = labels.get(key) or self._label(node)
-            self.inputs.setdefault(labels[key], []).append(node)
+            chosen[key] = chosen.get(key) or self._label(node)
+            self.inputs.setdefault(chosen[key], []).append(node)
         self._frame = Frame(self._body, inputs={node: label for label, nodes in self.inputs.items() for node in nodes})
         home = syntax.body_of(self._body)
         lifetime = self._loop or (home if isinstance(home, syntax.Function) else None)
@@ -284,7 +286,7 @@ class Partition:
     def _label(self, node: ast.AST) -> str:
         used = {name.id for name in self._loads()} | {variable.name for variable in syntax.stores(*self.kept)}
         taken = {*used, *self.inputs, *dir(builtins), *keyword.kwlist}
-        stem, detail = _words_for(node)
+        stem, detail = labels.words_for(node)
         fallbacks = (f"{stem}_value{number}" for number in itertools.count(2))
         wanted = itertools.chain([stem, f"{stem}_{detail}", f"{stem}_value", f"{stem}_input"], fallbacks)
         return next(name for name in wanted if name not in taken and name.isidentifier())
@@ -352,33 +354,3 @@ def _last_word(node: ast.AST) -> str:
             else getattr(node.func, "value", node.func)
         )
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
-
-
-def _words_for(node: ast.AST) -> tuple[str, str]:
-    """What to call the value of an expression, and a word to add if that is taken."""
-    match node:
-        case ast.Subscript(slice=ast.Constant(value=str(key))) if key.isidentifier():
-            return key, "value"
-        case ast.Subscript(value=value, slice=index):
-            return _words_for(value)[0], index.id if isinstance(index, ast.Name) else "batch"
-        case ast.Call(func=func) if "random" in (path := syntax.dotted(func) or "").split("."):
-            return "noise" if library.last(path) in ("normal", "randn") else "draw", library.last(path)
-        case ast.Call(func=ast.Attribute(value=value, attr=method)) if method in (
-            *library.ARRAY_METHODS,
-            "numpy",
-        ) and syntax.dotted(value) not in ("np", "numpy"):
-            return _words_for(value)[0], "value"
-        case ast.Call(func=func, args=[first, *_]) if (
-            syntax.loads(first)
-            and (syntax.dotted(func) or "").partition(".")[0] != "self"
-            and (isinstance(func, ast.Attribute) or syntax.dotted(func) in dir(builtins))
-        ):
-            return _words_for(first)[0], _words_for(func)[0]
-        case ast.Call(func=func):
-            return _words_for(func)[0].rpartition("_")[2], "value"
-        case ast.Compare() | ast.UnaryOp(op=ast.Not()):
-            return "condition", "holds"
-        case ast.Attribute(attr=word) | ast.Name(id=word):
-            return word.strip("_") or "value", "value"
-    inner = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr) and syntax.loads(part))
-    return next(map(_words_for, inner), ("value", "input"))

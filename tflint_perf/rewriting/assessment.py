@@ -34,7 +34,14 @@ class Assessment:
         """The inputs to pass as tensors, each with its dtype, or None for its own."""
         self.casts: dict[ast.AST, str] = {}
         """The expressions to cast where they stand."""
+        self.shielded = [node for node in self.survey.cross_entropies if node]
+        """Probabilities to put through `tf.identity`. The loss of their logits would not broadcast as it does now."""
         self.relaxes_shapes = False
+        if self.shielded:
+            self.risks.append(Risk("keeps the loss on probabilities by means of `tf.identity`", Weight.UNPROVEN))
+        if self.survey.squashes and None in self.survey.cross_entropies:
+            text = "takes a cross-entropy of probabilities, which a graph computes from their logits, unclipped"
+            self.risks.append(Risk(text, Weight.MAY_CHANGE))
 
     def verdict(self) -> list[Risk]:
         """The risks, worst first. None at all means that tracing is safe."""
@@ -111,13 +118,12 @@ class Assessment:
         """A traced function returns only tensors."""
         for node, found in results:
             leaves, name = list(facts.leaves(found)), risks.spelled(node)
+            is_a_sum = facts.may_be(found, Sort.TENSOR) and facts.must_be(found, Sort.TENSOR, Sort.NUMBER)
             if facts.may_be(leaves, Sort.OBJECT, Sort.INSTANCE, Sort.FUNCTION, Sort.DATASET, Sort.SHAPE):
                 self.risks.append(Risk(f"leaves `{name}`, which is no tensor, for later code", Weight.BREAKS, node))
-            elif facts.may_be(leaves, Sort.NUMBER, Sort.FLAG, Sort.TEXT, Sort.ARRAY, Sort.VARIABLE):
-                is_start = facts.may_be(found, Sort.TENSOR) and not facts.may_be(found, *facts.CONTAINERS)
-                weight = Weight.UNPROVEN if is_start else Weight.MAY_CHANGE
-                self.risks.append(Risk(f"gives `{name}` back as tensors", weight, node))
-            elif facts.may_be(leaves, *_UNKNOWN):
+            elif facts.may_be(leaves, Sort.NUMBER, Sort.FLAG, Sort.TEXT, Sort.ARRAY, Sort.VARIABLE) and not is_a_sum:
+                self.risks.append(Risk(f"gives `{name}` back as tensors", Weight.MAY_CHANGE, node))
+            elif not facts.must_be((*leaves, *facts.NONE), Sort.TENSOR, Sort.NONE):
                 self.risks.append(Risk(f"must give only tensors for `{name}`", Weight.UNPROVEN, node))
 
 

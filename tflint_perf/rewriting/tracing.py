@@ -197,7 +197,8 @@ def relaxing_option(code: Code, site: Site, found: Assessment) -> str:
 
 def convert_inputs(code: Code, found: Assessment, home: SourceTree, sites: Iterable[calls.CallSite]) -> list[Edit]:
     """Edits the arguments at each call, and the casts in the function, which is in `home`."""
-    changes = [edit for node, dtype in found.casts.items() for edit in _converted(home, node, dtype)]
+    inside, needed = inner_edits(home, found)
+    changes = [*needed, *inside]
     places: list[tuple[ast.Call | None, Mapping[str, ast.expr] | None]] = [*sites]
     for label, dtype in found.conversions.items():
         for call, arguments in places or [(None, None)]:
@@ -216,6 +217,23 @@ def convert_inputs(code: Code, found: Assessment, home: SourceTree, sites: Itera
             elif call and syntax.is_within(node, [call]) and not facts.must_be(code.of(node), *facts.TENSORS):
                 changes += _converted(tree, node, dtype)
     return changes
+
+
+def inner_edits(tree: SourceTree, found: Assessment) -> tuple[list[Edit], list[Edit]]:
+    """The edits within the traced code, and the imports that they need."""
+    inside, needed = [], list[Edit]()
+    for node in (*found.casts, *found.shielded):
+        at = effects.statement_at(tree, node)
+        identity = imports.spell(tree, at, "tf.identity")
+        before, after, more = (
+            conversion(tree, at, found.casts[node])
+            if node in found.casts
+            else (f"{identity.text}(", ")", identity.edits)
+        )
+        start, end = effects.extent(tree, node)
+        inside += [edits.insert(tree, start, before), edits.insert(tree, end, after)]
+        needed += more
+    return inside, needed
 
 
 def _converted(tree: SourceTree, node: ast.AST, dtype: str | None) -> list[Edit]:

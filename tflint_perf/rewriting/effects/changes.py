@@ -197,7 +197,7 @@ class Changes:
                     yield call.func.value, call
                 elif call.args and library.last(syntax.dotted(call.func) or "") in ("shuffle", "copyto"):
                     yield call.args[0], call
-                elif destination := syntax.argument(call, None, "out"):
+                if destination := syntax.argument(call, None, "out"):
                     yield destination, call
 
     def _of_leaks(self) -> Iterator[Risk]:

@@ -74,7 +74,7 @@ class Frame:
         self.arguments = arguments or {}
         self.closure = closure
         self.open: tuple[ast.AST | None, ...] = (*(caller.open if caller else ()), function)
-        self.inputs = inputs or {}
+        self.inputs: Mapping[ast.AST, str] = inputs or (closure.inputs if closure else {})
         """The expressions that Python evaluates and passes to the graph, each with a label."""
 
 

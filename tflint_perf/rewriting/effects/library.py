@@ -80,6 +80,7 @@ _OTHER_OPS = _words(
 _PURE_OPS = ELEMENTWISE_OPS | COERCING_OPS | SHAPING_OPS | _OTHER_OPS
 _OP_MODULES = _words("tf tf.math tf.nn tf.linalg keras.ops keras.backend keras.activations")
 INDEXING_OPS = _words("gather gather_nd one_hot embedding_lookup range take take_along_axis sequence_mask")
+SQUASHING_OPS = _words("tf.sigmoid tf.math.sigmoid tf.nn.sigmoid tf.math.softmax tf.nn.softmax keras.layers.Softmax")
 LIST_OPS = _words("split unstack moments top_k gradients")
 
 

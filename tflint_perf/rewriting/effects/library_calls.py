@@ -133,6 +133,7 @@ def _tensorflow(survey: Survey, name: str, call: ast.Call, place: Place) -> Risk
     if short not in ("py_function", "numpy_function"):
         _enter_functions(survey, given, call, place)
     _note_inputs(survey, short, call, place)
+    survey.note_probabilities(name, call, place)
     if library.is_random_op(name) and role is not Role.SETTING:
         return risks.TF_RANDOM
     return None if library.is_pure_op(name) or library.is_plain_part(name) else risks.unlisted(name)
@@ -253,7 +254,11 @@ def _update(survey: Survey, optimizer: Fact, call: ast.Call, place: Place) -> Ri
 def _guard(survey: Survey, branch: ast.If, place: Place) -> Risk | None:
     """A `tf.function` may create the optimizer's state only in its first call, and never under `tf.cond`."""
     found = survey.of(branch.test, place)
-    if facts.may_be(found, *TENSORS) or any(fact.feeds and fact.sort is not Sort.UNKNOWN for fact in found):
+    if (
+        place.is_given(branch.test)
+        or facts.may_be(found, *TENSORS)
+        or any(f.feeds and f.sort is not Sort.UNKNOWN for f in found)
+    ):
         return risks.CONDITIONAL_UPDATE
     if {fact.name for fact in found} in ({"True"}, {"False"}):
         return None

@@ -116,7 +116,8 @@ def _of_op(name: str, given: Given) -> Facts:
         sizes = given.every[len(first) if short in library.SHAPING_OPS and short not in ("zeros", "ones") else 0 :]
         steady = (is_random or short in library.SHAPING_OPS) and _are_sizes(sizes) and facts.is_steady(first)
     rows = None if is_random else _rows(short, given)
-    return (Fact(Sort.TENSOR, dtype=dtype, steady=steady or given.runs_once(), rows=rows),)
+    op = "sigmoid" if short == "sigmoid" and name in library.SQUASHING_OPS else ""
+    return (Fact(Sort.TENSOR, op, dtype=dtype, steady=steady or given.runs_once(), rows=rows),)
 
 
 def _are_sizes(found: Facts) -> bool:

@@ -34,6 +34,10 @@ class Place(NamedTuple):
     is_traced: bool = False
     """It is in a `tf.function` already, so tracing its caller changes nothing."""
 
+    def is_given(self, test: ast.expr) -> bool:
+        """Whether the caller works the test out for each call."""
+        return test in self.frame.inputs and not isinstance(test, syntax.Reference)
+
 
 class Read(NamedTuple):
     node: ast.Name | ast.Attribute
@@ -75,6 +79,9 @@ class Survey:
         """The parts of the surveyed statements that may read or change a TensorFlow variable."""
         self.needs_static_shapes = False
         self.adds_losses = False
+        self.squashes = False
+        self.cross_entropies: list[ast.AST | None] = []
+        """For each that is taken of probabilities: those, if they are seen to come straight from `sigmoid`."""
         self._entered: set[tuple[Frame, bool, ast.AST | None]] = set()
         self._budget = _MAX_NODES
 
@@ -126,6 +133,7 @@ class Survey:
     def _use_part(self, part: Fact, node: ast.AST, place: Place) -> None:
         keywords, where = parts.keywords_of(part), part.node or node
         self.adds_losses |= "activity_regularizer" in keywords or part.name.endswith("ActivityRegularization")
+        self.note_probabilities(part.name, part.node, place._replace(at=place.at or node))
         if part.sort is Sort.FUNCTION:
             self.enter(part, None, node, place)
         elif part.sort is Sort.INSTANCE:
@@ -139,6 +147,18 @@ class Survey:
             self.note(risks.TF_RANDOM, where, place._replace(at=place.at or node))
         elif not self._is_plain(part):
             self.note(risks.unlisted(library.last(part.name)), where, place._replace(at=place.at or node))
+
+    def note_probabilities(self, name: str, call: ast.AST | None, place: Place) -> None:
+        """In a graph, Keras's cross-entropies look behind TensorFlow's own `sigmoid` and `softmax` for the logits."""
+        self.squashes |= name in library.SQUASHING_OPS
+        if not name.lower().endswith("crossentropy") or place.is_traced:
+            return
+        if not isinstance(call, ast.Call):
+            self.cross_entropies.append(None)
+        elif getattr(syntax.argument(call, None, "from_logits"), "value", None) is not True:
+            given = syntax.argument(call, 1, "y_pred", "output") if name.endswith("binary_crossentropy") else None
+            is_direct = given and place.at is None and all(fact.name == "sigmoid" for fact in self.of(given, place))
+            self.cross_entropies.append(given if is_direct else None)
 
     @staticmethod
     def _is_plain(part: Fact) -> bool:
@@ -191,7 +211,7 @@ class Survey:
         self._test(node.test, place)
         found = self.of(node.test, place)
         settings = {fact.name if fact.sort is Sort.FLAG else "" for fact in found}
-        is_setting = not facts.feeds_of(found) and not facts.may_be(found, *TENSORS)
+        is_setting = not (facts.feeds_of(found) or facts.may_be(found, *TENSORS) or place.is_given(node.test))
         inner = place._replace(is_conditional=True) if is_setting and settings - {"True", "False"} else place
         self.visit_all(node.body if settings != {"False"} else (), inner)
         self.visit_all(node.orelse if settings != {"True"} else (), inner)
