@@ -39,6 +39,11 @@ def loop(in_tape, between="", update=UPDATE, before="", after=""):
 
 
 LOSS = "loss = tf.reduce_mean(model(x))"
+CRITIC = """\
+class Critic(keras.Model):
+    def call(self, state, action):
+        return model(tf.concat([state, action], 0))
+critic = Critic()"""
 CASES = {
     "a counter in arithmetic": (loop(f"{LOSS} / (i + 1)"), "    train_step(tf.cast(i, tf.float32), x)\n"),
     "a counter in a test": (loop(f"{LOSS}\nif i > 3:\n    loss *= 2"), "    train_step(x, i > 3)\n"),
@@ -46,6 +51,10 @@ CASES = {
     "a field": (loop("loss = tf.reduce_mean(model(x.rows))"), "    train_step(x.rows)\n"),
     "an entry": (loop("loss = model(x['rows']) - x['y']"), "model(x['rows']) - tf.cast(x['y'], tf.float32)\n"),
     "other floats": (loop("loss = model(x) - x", before="keras.backend.set_floatx('float64')"), "tf.float64))\n"),
+    "a second argument of a model": (
+        loop("loss = critic(x, X[i])", before=CRITIC),
+        "    train_step(x, tf.cast(X[i], tf.float32))\n",
+    ),
     "carried state": (
         loop("state = loss = model(x) + state", before="state = tf.zeros(())"),
         "    state = train_step(state, x)\n",

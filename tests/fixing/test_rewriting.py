@@ -97,7 +97,7 @@ def test_deleting_a_statement(source, expected):
             "tf.keras.callbacks.X",
             "import tensorflow as tf\n",
         ),
-        ("import os\ntf = 1", "tf.function", "tf_2.function", "import tensorflow as tf_2\n"),
+        ("import os\ntf = 1", "tf.function", "tensorflow.function", "import tensorflow\n"),
     ],
 )
 def test_spelling_a_name(head, name, text, added):

@@ -199,9 +199,10 @@ class Calls:
         found = {
             name: self._of(node, caller if syntax.is_within(node, [call]) else None) for name, node in matched.items()
         }
-        if callee.owner and callee.owner.name and getattr(callee.node, "name", "") == "call":
-            # Keras makes tensors of a layer's array inputs, and passes `training` itself.
-            found = {name: TENSOR if facts.feeds_of(given) else given for name, given in found.items()}
+        is_by_keras = getattr(callee.node, "name", "") == "call" and getattr(call.func, "attr", "") != "call"
+        if callee.owner and callee.owner.name and is_by_keras:
+            # Keras passes `training` itself, and converts and casts a layer's input. Keras 2 leaves its other arguments.
+            found |= {name: TENSOR for name in names[1:2] if facts.feeds_of(found.get(name, ()))}
             found |= {} if syntax.argument(call, None, "training") else {"training": facts.FLAG}
         return {name: found.get(name, UNKNOWN) for name in names}
 
