@@ -35,8 +35,8 @@ def test_the_documented_command_gives_the_same_bytes_as_fix(fix, folder):
             }
         )
     before, twin = sources(folder), shutil.copytree(folder, folder.with_name("twin"))
-    codemod(".", "--unsafe", "--select=ALL", "--jobs=2", cwd=twin)
-    fix("--unsafe", "--select=ALL")
+    codemod(".", "--unsafe", "--select=ALL", "--min-impact=low", "--jobs=2", cwd=twin)
+    fix("--unsafe", "--select=ALL", "--min-impact=low")
     assert sources(twin) == sources(folder)
     assert {name for name, old in before.items() if old == sources(twin)[name]} == {"clean.py", "main.py"}
 
