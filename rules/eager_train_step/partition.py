@@ -19,6 +19,7 @@ from . import labels
 
 _MAX_ROUNDS = 12
 _DATA = (*facts.SCALARS, *TENSORS, *facts.CONTAINERS, Sort.ARRAY, Sort.UNKNOWN, Sort.METHOD)
+_GIVE_NUMPY = (risks.NEEDS_A_VALUE.text, risks.MAY_NEED_A_VALUE.text)
 _CONDITIONAL = (ast.If, ast.IfExp, ast.BoolOp, ast.For, ast.While, ast.Try, ast.Lambda, ast.FunctionDef)
 
 
@@ -218,7 +219,7 @@ class Partition:
             carriers = [
                 each for each in moved if _touched(each) & remaining and (self._uses_state(each) or self._sources(each))
             ]
-            gives_numpy = any(risk.text == risks.NEEDS_A_VALUE.text for risk in needs) and isinstance(unit, ast.Assign)
+            gives_numpy = any(risk.text in _GIVE_NUMPY for risk in needs) and isinstance(unit, ast.Assign)
             is_cut = gives_numpy and not facts.may_be(facts.leaves(self._code.of(unit.value)), *TENSORS)  # type: ignore[attr-defined]
             if any(map(self._updates, earlier)) or carriers not in ([], [unit] if is_cut else []):
                 return False

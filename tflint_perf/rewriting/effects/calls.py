@@ -201,7 +201,7 @@ class Calls:
         }
         is_by_keras = getattr(callee.node, "name", "") == "call" and getattr(call.func, "attr", "") != "call"
         if callee.owner and callee.owner.name and is_by_keras:
-            # Keras passes `training` itself, and converts and casts a layer's input. Keras 2 leaves its other arguments.
+            # Keras passes `training` itself, and converts and casts a layer's input. Keras 2 casts no other argument.
             found |= {name: TENSOR for name in names[1:2] if facts.feeds_of(found.get(name, ()))}
             found |= {} if syntax.argument(call, None, "training") else {"training": facts.FLAG}
         return {name: found.get(name, UNKNOWN) for name in names}

@@ -82,7 +82,7 @@ def _function(survey: Survey, name: str, call: ast.Call, place: Place) -> Risk |
     if package in ("numpy", "math", "scipy", "sklearn") and _is_symbolic(given):
         return risks.NEEDS_A_VALUE if facts.may_be(given, *TENSORS) else risks.NEEDS_NUMPY
     if package in ("numpy", "math") and facts.may_be(given, Sort.UNKNOWN):
-        return risks.NEEDS_A_VALUE._replace(weight=Weight.MAY_CHANGE)
+        return risks.MAY_NEED_A_VALUE
     if package == "math" or facts.must_be(survey.of(call, place), Sort.ARRAY):
         return None
     return risks.unlisted(name) if package == "numpy" else _unseen(survey, call, place)

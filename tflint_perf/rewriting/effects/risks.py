@@ -36,6 +36,7 @@ def _in_python(text: str, weight: Weight) -> Risk:
 
 
 NEEDS_A_VALUE = _in_python("needs a tensor's value in Python", Weight.BREAKS)
+MAY_NEED_A_VALUE = _in_python("gives NumPy what may be a tensor", Weight.MAY_CHANGE)
 NEEDS_NUMPY = _in_python("treats an input as a NumPy array, which in a graph is a tensor", Weight.BREAKS)
 CONVERTS = _in_python("converts a value that in a graph is a tensor already", Weight.MAY_CHANGE)
 CHANGES_STATE = _in_python("changes Python state, which a graph would do only once", Weight.BREAKS)
@@ -72,9 +73,9 @@ def unlisted(what: str) -> Risk:
 
 
 def ranked(risks: Iterable[Risk]) -> list[Risk]:
-    """The worst first, then those of the inputs, which have no place. Each kind comes once."""
+    """The worst first, and each kind once. Of mere doubts, those about the inputs, which have no place, lead."""
     distinct: dict[str, Risk] = {}
-    for risk in sorted(risks, key=lambda risk: (risk.weight, risk.node is not None)):
+    for risk in sorted(risks, key=lambda risk: (risk.weight, (risk.node is None) == (risk.weight is Weight.BREAKS))):
         distinct.setdefault(risk.text, risk)
     return list(distinct.values())
 
