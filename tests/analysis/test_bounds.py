@@ -3,6 +3,8 @@
 import pytest
 from fixture_programs import check, write_project
 
+from tflint_perf.analysis import entry_points
+
 pytestmark = pytest.mark.timeout(120)
 
 HEAD = "import tensorflow as tf\nmodel = tf.keras.Sequential()\nfor _ in range(99):\n    model.fit(1)\n"
@@ -30,9 +32,15 @@ def test_a_call_that_is_made_twice_running_is_followed_once(tmp_path):
     assert checked(tmp_path, chain(30, 2)).notes == ()
 
 
-def test_a_call_tree_that_doubles_stops_with_a_note(tmp_path):
-    text = chain(30, 2).replace("(model)\n", "(model)\n    model.predict(x)\n")
-    assert any("limit on calls" in note for note in checked(tmp_path, text).notes)
+def test_a_call_tree_that_doubles_with_new_values_is_cut_with_a_note(tmp_path):
+    functions = "".join(f"def f{i}(x):\n    f{i + 1}(2 * x)\n    f{i + 1}(2 * x + 1)\n" for i in range(30))
+    (note,) = checked(tmp_path, f"{functions}def f30(x):\n    model.predict(x)\nf0(1)\n").notes
+    assert "too many variants" in note
+
+
+def test_the_limit_on_calls_leaves_a_note(tmp_path, monkeypatch):
+    monkeypatch.setattr(entry_points, "CALLS_PER_ENTRY_POINT", 10)
+    assert any("limit on calls" in note for note in checked(tmp_path, chain(30, 1)).notes)
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,9 @@ def _interpret(sources: ProjectSources, plan: Plan) -> tuple[Trace, Program, dic
         events = (event for outcome in said if isinstance(outcome, Diagnosis) for event in outcome.events)
         wider = widened(demand, trace, focus, (*(outcome.call for outcome in said), *events))
         is_same_focus = plan.focus(wider.met).signals == focus.signals
-        if is_same_focus and wider._replace(met=demand.met) == demand:
+        # A run that was cut short has left its note, and is worth repeating only to check what it found.
+        is_cut_short = trace.bounds_hit and not any(isinstance(outcome, Diagnosis) for outcome in said)
+        if (is_same_focus and wider._replace(met=demand.met) == demand) or (is_cut_short and demand.met):
             return trace, program, outcomes
         demand = wider
 

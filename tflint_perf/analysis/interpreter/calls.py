@@ -11,6 +11,7 @@ import libcst as cst
 from tflint_perf.analysis import library_names, switches
 from tflint_perf.analysis.domain.context import Activation, Call
 from tflint_perf.analysis.domain.objects import (
+    Binding,
     Bound,
     Class,
     DefaultFactory,
@@ -57,7 +58,9 @@ def invoke(m: Machine, callee: Value, call: Call) -> Value:
         if is_wanted:
             return _call_function(m, callee, call)
         skipped = m.pruner.skip(m, callee.definition, call, is_method=bool(callee.method_of))
-        return skipped or m.pruner.follow(m, callee, call, partial(_call_function, m, callee, call))
+        if callee.binding is Binding.PROPERTY:  # Most are quicker to follow than to look up.
+            return skipped or _call_function(m, callee, call)
+        return skipped or m.history.follow(m, callee, call, partial(_call_function, m, callee, call))
     if isinstance(callee, Deferred):
         skipped = None if m.followed is not None else m.pruner.skip(m, (callee.module.path, callee.name), call)
         return skipped or invoke(m, imports.resolved(m, callee), call)
@@ -68,7 +71,7 @@ def invoke(m: Machine, callee: Value, call: Call) -> Value:
         )
     if isinstance(callee, Class):
         skipped = m.pruner.skip(m, callee.definition, call)
-        return skipped or m.pruner.follow(m, callee, call, partial(instantiate, m, callee, call))
+        return skipped or m.history.follow(m, callee, call, partial(instantiate, m, callee, call))
     if isinstance(callee, Instance):
         method = callee.cls.find("__call__") if callee.cls else None
         return invoke(m, Bound(method, (callee,)) if method else Method(callee, "__call__"), call)

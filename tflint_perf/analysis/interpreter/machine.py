@@ -25,6 +25,7 @@ from tflint_perf.analysis.domain.values import (
     join,
 )
 from tflint_perf.analysis.interpreter.call_cache import CallCache
+from tflint_perf.analysis.interpreter.call_history import CallHistory
 from tflint_perf.analysis.interpreter.environment import Library, Sources
 from tflint_perf.analysis.interpreter.process import Process
 from tflint_perf.analysis.interpreter.pruning import Pruner
@@ -33,6 +34,8 @@ from tflint_perf.analysis.interpreter.trace import Trace
 if TYPE_CHECKING:
     import libcst as cst
 
+
+_FEW_VARIANTS = 4
 
 Alternative = tuple[PathCondition, Callable[[], Value | None]]
 """A guard and the code to follow under it. The code returns None if control does not come out of its end."""
@@ -52,6 +55,7 @@ class Machine:
         self.process = Process(entry_module)
         self.trace = Trace()
         self.call_cache = CallCache()
+        self.history = CallHistory()
         self.calls_left = 0
         self.context = Context()
         self.open_ended_scopes: tuple[Scope, ...] = ()
@@ -71,7 +75,8 @@ class Machine:
     def emit(self, event: Event) -> None:
         self.trace.events.append(event)
         self.call_cache.invalidate()
-        self.pruner.notable_events += self.pruner.focus.is_notable(event)
+        if self.pruner.focus.is_notable(event):
+            self.history.note(event)
 
     def create(self, kind: Kind, api: str, call: Call, cls: Class | None = None) -> Instance:
         self.trace.kinds.add(kind)
@@ -126,7 +131,8 @@ class Machine:
     def live(self, value: Value) -> Sequence[tuple[Value, PathCondition]]:
         """The options of `value` that can occur on this path."""
         conditions = self.context.conditions
-        return [option for option in value.options if not exclusive(option[1], conditions)]
+        options = [option for option in value.options if not exclusive(option[1], conditions)]
+        return options[:_FEW_VARIANTS] if self.history.is_exhausted else options
 
     def fork(self, alternatives: Sequence[Alternative]) -> Value | None:
         """Follow each alternative from the present state, then merge the states and results of those that finish."""

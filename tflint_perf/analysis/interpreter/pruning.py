@@ -7,7 +7,7 @@ whose results or writes a finding could rest on.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -31,7 +31,6 @@ from tflint_perf.analysis.domain.signals import Flag, Trigger
 from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 from tflint_perf.analysis.domain.values import NONE, Choice, Const, ListValue, Unknown, Value
-from tflint_perf.analysis.interpreter import call_history
 from tflint_perf.analysis.interpreter.trace import Skip
 
 if TYPE_CHECKING:
@@ -60,18 +59,12 @@ class _Callee(NamedTuple):
     objects_matter: bool = True
 
 
-_NO_CODE = _Callee(Path(), 0, 0)
-"""Asks only after the objects that rules track."""
-
-
 class Pruner:
     def __init__(self, focus: Focus, demand: Demand, *, enabled: bool) -> None:
         self.focus = focus
         self._demand, self._demanded = demand, demand.definitions
-        self._enabled = enabled
+        self.enabled = enabled
         self._exact = False
-        self.notable_events = 0
-        self._history = call_history.CallHistory()
 
     @contextmanager
     def exactly(self, is_exact: bool) -> Iterator[None]:
@@ -90,7 +83,7 @@ class Pruner:
 
     def defers(self, m: Machine, module: Module, name: str) -> bool:
         """Whether `name` can be read from a module without running it yet."""
-        if not self._enabled or self.is_exact_in((module.path, name)):
+        if not self.enabled or self.is_exact_in((module.path, name)):
             return False
         summaries = (m.sources.summary((module.path, part)) for part in (name, ""))
         return all(summary is not None and not summary & self.focus.anywhere for summary in summaries)
@@ -100,7 +93,7 @@ class Pruner:
     ) -> Value | None:
         """The call's result, if it need not be followed. A closure has no `definition` of its own."""
         context = m.context
-        if definition is None or not self._enabled or self.is_exact_in(definition):
+        if definition is None or not self.enabled or self.is_exact_in(definition):
             return None
         summary = m.sources.summary(definition)
         if summary is None or self.focus.needs_every_op(context):
@@ -133,26 +126,6 @@ class Pruner:
         result.value_kind = ValueKind.TENSOR if on_tensors else ValueKind.OPAQUE
         if may_write:
             _forget_absences(m, call, result)
-        return result
-
-    def follow(self, m: Machine, callee: Function | Class, call: Call, run: Callable[[], Value]) -> Value:
-        """The result of `run`, unless earlier calls like this one have shown all that it does."""
-        if not self._enabled or self.focus.needs_every_op(m.context):
-            return run()
-        key = call_history.key_of(callee, call)
-        if earlier := self._history.precedents(key, call):
-            same = [each for each in earlier if each.had_the_objects_of(call)]
-            if len(same) > 1 or not self._any_matters(m, call.values, _NO_CODE):
-                return call_history.replay(m, (same or earlier)[-1], call)
-        notable, events, made_from = self.notable_events, len(m.trace.events), m.process.instances_made
-        mark = m.store.open()
-        result = run()
-        written = m.store.changes(mark)
-        m.store.close(mark)
-        emitted = self.notable_events > notable
-        if not emitted and len(m.trace.events) > events:
-            emitted = self._any_matters(m, (result, *written.values()), _NO_CODE)  # It hands on what it made.
-        self._history.note(key, call_history.Run(call, result, written, made_from), emitted=emitted)
         return result
 
     def _any_matters(self, m: Machine, values: Iterable[Value], callee: _Callee) -> bool:
