@@ -6,7 +6,7 @@ import ast
 import builtins
 import itertools
 import keyword
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from tflint_perf.rewriting.assessment import Assessment
 from tflint_perf.rewriting.effects import Code, facts, library, risks, syntax
@@ -15,16 +15,15 @@ from tflint_perf.rewriting.effects.library import Role
 from tflint_perf.rewriting.effects.risks import Risk, Weight
 from tflint_perf.rewriting.effects.syntax import Variable
 
-from . import labels
+from . import labels, units
 
 _MAX_ROUNDS = 12
 _DATA = (*facts.SCALARS, *TENSORS, *facts.CONTAINERS, Sort.ARRAY, Sort.UNKNOWN, Sort.METHOD)
 _GIVE_NUMPY = (risks.NEEDS_A_VALUE.text, risks.MAY_NEED_A_VALUE.text)
-_CONDITIONAL = (ast.If, ast.IfExp, ast.BoolOp, ast.For, ast.While, ast.Try, ast.Lambda, ast.FunctionDef)
 
 
 class Partition:
-    """A unit is a statement of the region or of a tape's block in it, or the header of such a block."""
+    """Surveys the kept units, moves out what needs Python, and repeats, since what moved is now an input."""
 
     def __init__(
         self, code: Code, region: Sequence[ast.stmt], loop: ast.AST | None, chains: list[list[ast.AST]]
@@ -32,7 +31,7 @@ class Partition:
         """The traced function is to be a closure above `loop`, or else stand beside the function of `region`."""
         self._code, self._loop, self._chains = code, loop, chains
         self._body = syntax.body_of(region[0])
-        self.kept = list(self._units(region))
+        self.kept = list(units.of(code, region))
         self._order = {unit: place for place, unit in enumerate(self.kept)}
         self.before: list[ast.AST] = []
         self.after: list[ast.AST] = []
@@ -42,7 +41,8 @@ class Partition:
         self._late: list[Risk] = []
         for _ in range(_MAX_ROUNDS):
             self._assess()
-            if not any([self._resolve(unit) for unit in list(self.kept) if unit in self.kept]):  # noqa: C419
+            moves = [self._resolve(unit) for unit in list(self.kept) if unit in self.kept]
+            if not any(moves):
                 break
         else:
             self._assess()
@@ -52,26 +52,17 @@ class Partition:
         self.assessment.take_inputs({label: self._facts_of(nodes) for label, nodes in self.inputs.items()})
         self.assessment.risks += self._late
 
-    def _units(self, statements: Iterable[ast.stmt]) -> Iterator[ast.AST]:
-        for statement in statements:
-            managers = [item.context_expr for item in statement.items] if isinstance(statement, ast.With) else []
-            if any(library.role_of(fact.name) is Role.TAPE for each in managers for fact in self._code.of(each)):
-                assert isinstance(statement, ast.With)
-                yield from (*statement.items, *self._units(statement.body))
-            else:
-                yield statement
-
     def _assess(self) -> None:
         self.inputs: dict[str, list[ast.AST]] = {}
         """The parameters of the traced function, each with the expressions that it stands for."""
         self._pass_fields()
         self.hoisted = [node for node in self.hoisted if syntax.is_within(node, self.kept)]
         self.hoisted = [n for n in dict.fromkeys(self.hoisted) if not syntax.is_within(syntax.parent(n), self.hoisted)]
-        for name in sorted(filter(self._is_input, self._loads()), key=_where_bound):
+        for name in sorted(filter(self._is_input, self._loads()), key=units.where_bound):
             self.inputs.setdefault(name.id, []).append(name)
         chosen: dict[object, str] = {}
         for node in sorted(self.hoisted, key=syntax.start):
-            key = ast.dump(node) if _is_repeatable(node) else node
+            key = ast.dump(node) if units.is_repeatable(node) else node
             chosen[key] = chosen.get(key) or self._label(node)
             self.inputs.setdefault(chosen[key], []).append(node)
         self._frame = Frame(self._body, inputs={node: label for label, nodes in self.inputs.items() for node in nodes})
@@ -83,7 +74,7 @@ class Partition:
         return [name for name in syntax.loads(*self.kept) if not syntax.is_within(name, self.hoisted)]
 
     def _outer_bindings(self, name: ast.Name) -> list[ast.AST]:
-        is_own = syntax.variable_of(name).scope is self._body and name is not None
+        is_own = syntax.variable_of(name).scope is self._body
         return [each for each in syntax.reaching(name) if not syntax.is_within(each, self.kept)] if is_own else []
 
     def _is_input(self, name: ast.Name) -> bool:
@@ -121,7 +112,7 @@ class Partition:
 
     def _resolve(self, unit: ast.AST) -> bool:
         """Takes out of the graph what `unit` needs Python for, if it can. Whether anything moved."""
-        found = [risk for risk in self.assessment.risks if risk.at and syntax.is_within(risk.at, [unit])]
+        found = self._risks_in(unit)
         needs = [risk for risk in found if risk.wants_python and not risks.is_unseen(risk)]
         if not needs:
             return self._is_bookkeeping(unit, found) and (self._sink(unit) or self._lift(unit, needs))
@@ -130,7 +121,8 @@ class Partition:
             return True
         if not self._sources(unit) and self._lift(unit, needs):
             return True
-        return any([self._hoist(risk) for risk in needs]) or self._lift(unit, needs)  # noqa: C419
+        hoists = [self._hoist(risk) for risk in needs]
+        return any(hoists) or self._lift(unit, needs)
 
     def _is_bookkeeping(self, unit: ast.AST, found: list[Risk]) -> bool:
         """A running total, a Python number for later code, or a call of unseen code that is told a result."""
@@ -148,105 +140,97 @@ class Partition:
         return bool(self._sources(unit)) and lists.isdisjoint(name.id for name in later)
 
     def _uses_state(self, node: ast.AST) -> bool:
-        return any(syntax.is_within(use, [node]) for use in self.assessment.survey.state_uses)
+        return units.holds_any(node, self.assessment.survey.state_uses) or self._reads_weights(node)
+
+    def _reads_weights(self, node: ast.AST) -> bool:
+        references = (part for part in syntax.walk(node) if isinstance(part, syntax.Reference))
+        found = [fact for part in references for fact in facts.leaves(self._code.of(part))]
+        roles = {library.role_of(fact.name) for fact in found}
+        return facts.may_be(found, Sort.VARIABLE) or not roles.isdisjoint((Role.MODEL, Role.LAYER))
+
+    def _updates(self, unit: ast.AST) -> bool:
+        return units.holds_any(unit, self.assessment.survey.updates)
 
     def _is_essential(self, unit: ast.AST) -> bool:
-        survey = self.assessment.survey
-        uses_a_tape = any(
-            library.role_of(f.name) is Role.TAPE for name in syntax.loads(unit) for f in self._code.of(name)
-        )
-        is_step = any(syntax.is_within(node, [unit]) for node in survey.tapes | survey.updates)
+        uses_a_tape = any(units.is_a_tape(self._code, name) for name in syntax.loads(unit))
+        is_step = self._updates(unit) or units.holds_any(unit, self.assessment.survey.tapes)
         return is_step or uses_a_tape or isinstance(unit, ast.withitem | ast.Delete)
+
+    def _unit_of(self, node: ast.AST) -> ast.AST:
+        return next(unit for unit in self.kept if syntax.is_within(node, [unit]))
+
+    def _risks_in(self, *nodes: ast.AST) -> list[Risk]:
+        return [risk for risk in self.assessment.risks if risk.at and syntax.is_within(risk.at, nodes)]
+
+    def _earlier(self, others: Iterable[ast.AST], unit: ast.AST) -> list[ast.AST]:
+        return [other for other in others if self._order[other] < self._order[unit]]
 
     def _sources(self, node: ast.AST) -> list[ast.AST]:
         """The earlier kept units that give a value to, fill or watch a variable that `node` reads."""
-        unit = next(each for each in self.kept if syntax.is_within(node, [each]))
-        read = set(map(syntax.variable_of, syntax.loads(node)))
-        return [other for other in self.kept[: self.kept.index(unit)] if read & _touched(other)]
+        earlier = self._earlier(self.kept, self._unit_of(node))
+        return [other for other in earlier if units.read(node) & units.touched(other)]
 
     def _sink(self, unit: ast.AST) -> bool:
         """Moves it, and what depends on it, to after the call."""
-        moved: list[ast.AST] = []
-        for other in self.kept[self.kept.index(unit) :]:
-            if other is unit or any(source in moved for source in self._sources(other)):
+        moved, passed = [unit], []
+        for other in self.kept[self.kept.index(unit) + 1 :]:
+            if any(source in moved for source in self._sources(other)):
                 moved.append(other)
-            elif _touched(other) & {syntax.variable_of(n) for n in syntax.loads(*moved)} | (
-                _touched(other) & syntax.stores(*moved)
-            ):
+            elif all(units.can_swap(each, other) for each in moved):
+                passed.append(other)
+            else:
                 return False
-        later = self.kept[self.kept.index(unit) + 1 :]
-        if any(map(self._is_essential, moved)) or self._clash(moved, [u for u in later if u not in moved]):
+        if any(map(self._is_essential, moved)) or self._clash(moved, passed):
             return False
-        if any(map(self._uses_state, moved)) and any(self._updates(other) for other in later):
-            known = (r for r in self.assessment.risks if r.at and syntax.is_within(r.at, moved) and risks.is_unseen(r))
-            if not any(known) or any(self._reads_weights(each) for each in moved):
-                self._late.append(
-                    Risk("updates the weights before the code that stood between", Weight.MAY_CHANGE, unit)
-                )
+        # Unseen code that is told a result, such as a logger, is not taken to read the weights.
+        is_unseen = any(map(risks.is_unseen, self._risks_in(*moved)))
+        if any(map(self._reads_weights if is_unseen else self._uses_state, moved)) and any(map(self._updates, passed)):
+            self._late.append(Risk("updates the weights before the code that stood between", Weight.MAY_CHANGE, unit))
         self._move(moved, self.after)
         return True
 
-    def _reads_weights(self, unit: ast.AST) -> bool:
-        found = (
-            fact for node in syntax.walk(unit) if isinstance(node, syntax.Reference) for fact in self._code.of(node)
-        )
-        return any(
-            fact.sort is Sort.VARIABLE or library.role_of(fact.name) in (Role.MODEL, Role.LAYER) for fact in found
-        )
-
-    def _updates(self, unit: ast.AST) -> bool:
-        return any(syntax.is_within(node, [unit]) for node in self.assessment.survey.updates)
-
     def _lift(self, unit: ast.AST, needs: list[Risk]) -> bool:
-        """Moves it, and what it depends on, to before the call, provided that no gradient is lost."""
+        """Moves it, and what it depends on, to before the call."""
         moved = [unit]
         for other in moved:
             moved += [source for source in self._sources(other) if source not in moved]
-        earlier = [other for other in self.kept[: self.kept.index(unit)] if other not in moved]
-        earlier += [other for other in self.after if self._order[other] < self._order[unit]]
-        remaining = set(map(syntax.variable_of, syntax.loads(*(other for other in self.kept if other not in moved))))
-        if any(map(self._is_essential, moved)) or self._clash(moved, earlier) or self._clash(earlier, moved):
+        passed = [other for other in self._earlier([*self.kept, *self.after], unit) if other not in moved]
+        if any(map(self._is_essential, moved)) or self._clash(moved, passed) or self._clash(passed, moved):
             return False
-        for each in moved:
-            passed = [other for other in earlier if self._order[other] < self._order[each]]
-            if _touched(each) & {*map(syntax.variable_of, syntax.loads(*passed)), *syntax.stores(*passed)}:
-                return False
-            if any(
-                read & _touched(other) for other in passed for read in [{*map(syntax.variable_of, syntax.loads(each))}]
-            ):
-                return False
-        if any(map(self._uses_state, moved)):
-            carriers = [
-                each for each in moved if _touched(each) & remaining and (self._uses_state(each) or self._sources(each))
-            ]
-            gives_numpy = any(risk.text in _GIVE_NUMPY for risk in needs) and isinstance(unit, ast.Assign)
-            is_cut = gives_numpy and not facts.may_be(facts.leaves(self._code.of(unit.value)), *TENSORS)  # type: ignore[attr-defined]
-            if any(map(self._updates, earlier)) or carriers not in ([], [unit] if is_cut else []):
-                return False
+        if not all(units.can_swap(other, each) for each in moved for other in self._earlier(passed, each)):
+            return False
+        if any(map(self._uses_state, moved)) and (
+            any(map(self._updates, passed)) or self._loses_gradients(moved, needs)
+        ):
+            return False
         self._move(moved, self.before)
         return True
 
-    def _clash(self, writers: Iterable[ast.AST], readers: Sequence[ast.AST]) -> bool:
-        """Whether some units change an attribute or a container that others name."""
-        changes = (r for r in self.assessment.risks if r.text == risks.CHANGES_STATE.text and r.at and r.node)
-        nodes = [risk.node for risk in changes if risk.at and risk.node and syntax.is_within(risk.at, writers)]
-        nodes += [
-            n
-            for unit in writers
-            if unit in self.after
-            for n in syntax.walk(unit)
-            if isinstance(getattr(n, "ctx", None), ast.Store)
-        ]
-        changed = {_last_word(node) for node in nodes}
-        return any(_last_word(node) in changed for node in syntax.walk(*readers) if isinstance(node, syntax.Reference))
+    def _loses_gradients(self, moved: list[ast.AST], needs: list[Risk]) -> bool:
+        """Off the tape, a forward pass may hand the graph only what went through NumPy, and so had no gradient."""
+        unit, remaining = moved[0], units.read(*(other for other in self.kept if other not in moved))
+        gives_numpy = any(risk.text in _GIVE_NUMPY for risk in needs) and isinstance(unit, ast.Assign)
+        is_cut = gives_numpy and not facts.may_be(facts.leaves(self._code.of(getattr(unit, "value", unit))), *TENSORS)
+        handed = (each for each in moved[is_cut:] if units.touched(each) & remaining)
+        return any(self._uses_state(each) or self._sources(each) for each in handed)
 
-    def _move(self, units: list[ast.AST], destination: list[ast.AST]) -> None:
-        destination += units
-        self.kept = [unit for unit in self.kept if unit not in units]
+    def _clash(self, writers: Sequence[ast.AST], readers: Sequence[ast.AST]) -> bool:
+        """Whether some units change an attribute or a container that others name."""
+        changes = [risk.node for risk in self._risks_in(*writers) if risk.text == risks.CHANGES_STATE.text]
+        # What has left the graph is no longer surveyed.
+        outside = syntax.walk(*(unit for unit in writers if unit not in self.kept))
+        changes += [node for node in outside if isinstance(getattr(node, "ctx", None), ast.Store)]
+        changed = {units.last_word(node) for node in changes if node}
+        references = (node for node in syntax.walk(*readers) if isinstance(node, syntax.Reference))
+        return any(units.last_word(node) in changed for node in references)
+
+    def _move(self, moved: list[ast.AST], destination: list[ast.AST]) -> None:
+        destination += moved
+        self.kept = [unit for unit in self.kept if unit not in moved]
 
     def _is_independent(self, node: ast.AST) -> bool:
         """Whether it gives the same value before the call."""
-        unit = next(each for each in self.kept if syntax.is_within(node, [each]))
+        unit = self._unit_of(node)
         inner = syntax.stores(unit)
         for variable in map(syntax.variable_of, syntax.loads(node)):
             is_outside = syntax.is_within(variable.scope, [node]) or not syntax.is_within(variable.scope, [unit])
@@ -262,24 +246,14 @@ class Partition:
             is_new = self._is_data(node) and syntax.variable_of(node) not in self._passed
             self._passed.add(syntax.variable_of(node))
             return is_new
-        unit = next(each for each in self.kept if syntax.is_within(node, [each]))
-        guards = [above for above in syntax.enclosing(node) if syntax.is_within(above, [unit])]
-        is_guarded = any(
-            isinstance(above, (*_CONDITIONAL, *syntax.Comprehension.__args__))
-            and not (isinstance(above, ast.If | ast.IfExp) and syntax.is_within(node, [above.test]))
-            for above in guards
-        )
-        earlier = [
-            other for other in self._order if self._order[other] < self._order[unit] and other not in self.before
-        ]
-        later = [other for other in self.before if self._order[other] > self._order[unit]]
-        if (is_guarded and syntax.dotted(node) is None) or self._uses_state(node) or not self._is_data(node):
+        unit = self._unit_of(node)
+        if isinstance(syntax.parent(node), ast.Expr) or (units.is_guarded(node, unit) and not syntax.dotted(node)):
             return False
-        if (
-            not self._is_independent(node)
-            or self._clash([*earlier, *later], [node])
-            or isinstance(syntax.parent(node), ast.Expr)
-        ):
+        earlier = self._earlier([*self.kept, *self.after], unit)
+        later = [other for other in self.before if self._order[other] > self._order[unit]]
+        if self._uses_state(node) or self._clash([*earlier, *later], [node]):
+            return False
+        if not self._is_data(node) or not self._is_independent(node):
             return False
         self.hoisted.append(node)
         return True
@@ -317,41 +291,3 @@ class Partition:
                 text = f"sets `{variable.name}` for later code only at times"
                 self.assessment.risks.append(Risk(text, Weight.BREAKS, bindings[0], "give it a value on every path"))
         return [variable.name for variable in sorted(found, key=lambda each: min(map(syntax.start, found[each])))]
-
-
-def _touched(unit: ast.AST) -> set[Variable]:
-    """The variables that a unit binds, changes in place, or has a tape watch."""
-    found = syntax.stores(unit)
-    for name in syntax.loads(unit):
-        above = syntax.parent(name)
-        is_changed = isinstance(above, ast.Attribute) and above.attr in library.MUTATING_METHODS
-        is_stored = isinstance(above, ast.Subscript) and above.value is name and not isinstance(above.ctx, ast.Load)
-        calls = (each for each in syntax.enclosing(name) if isinstance(each, ast.Call))
-        is_watched = any(
-            getattr(call.func, "attr", "") == "watch" and syntax.is_within(name, call.args) for call in calls
-        )
-        if is_changed or is_stored or is_watched:
-            found.add(syntax.variable_of(name))
-    return found
-
-
-def _where_bound(name: ast.Name) -> tuple[int, int]:
-    return min(map(syntax.start, syntax.reaching(name)))
-
-
-def _is_repeatable(node: ast.AST) -> bool:
-    calls = (part for part in syntax.walk(node) if isinstance(part, ast.Call))
-    return all(syntax.dotted(call.func) in ("int", "float", "len", "bool") for call in calls)
-
-
-def _last_word(node: ast.AST) -> str:
-    """The name of the variable, attribute or container that an expression reads or changes."""
-    while isinstance(node, ast.Subscript | ast.Call | ast.AugAssign):
-        node = (
-            node.target
-            if isinstance(node, ast.AugAssign)
-            else node.value
-            if isinstance(node, ast.Subscript)
-            else getattr(node.func, "value", node.func)
-        )
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")

@@ -11,6 +11,8 @@ from tflint_perf.rewriting.effects.facts import Sort
 from tflint_perf.rewriting.effects.library import Role
 from tflint_perf.rewriting.effects.risks import Weight
 
+from . import units
+
 
 def find(code: Code, chain: Sequence[ast.AST], others: Iterable[ast.AST], loops: Container[ast.AST]) -> list[ast.stmt]:
     """`chain` holds the calls that lead to the update, and `others` those that lead to any update.
@@ -42,7 +44,7 @@ def _may_hold_a_step(statement: ast.stmt, loops: Container[ast.AST]) -> bool:
 def _tapes_read(code: Code, statements: Sequence[ast.stmt]) -> list[ast.AST]:
     """The bindings of the tapes that the statements use."""
     uses = (name for name in syntax.loads(*statements) if isinstance(syntax.parent(name), ast.Attribute | ast.Call))
-    tapes = (name for name in uses if any(library.role_of(fact.name) is Role.TAPE for fact in code.of(name)))
+    tapes = (name for name in uses if units.is_a_tape(code, name))
     return [binding for name in tapes for binding in syntax.reaching(name)]
 
 

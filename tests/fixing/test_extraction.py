@@ -48,6 +48,10 @@ CASES = {
     "a counter in arithmetic": (loop(f"{LOSS} / (i + 1)"), "    train_step(tf.cast(i, tf.float32), x)\n"),
     "a counter in a test": (loop(f"{LOSS}\nif i > 3:\n    loss *= 2"), "    train_step(x, i > 3)\n"),
     "an index": (loop("loss = tf.reduce_mean(model(X[i:i + 8]))"), "    train_step(X[i:i + 8])\n"),
+    "an index into a variable": (
+        loop("loss = model(x) * w[i]\nw = table", before="w = table = tf.Variable([1.0])"),
+        "loss = model(x) * w[i]",
+    ),
     "a field": (loop("loss = tf.reduce_mean(model(x.rows))"), "    train_step(x.rows)\n"),
     "an entry": (loop("loss = model(x['rows']) - x['y']"), "model(x['rows']) - tf.cast(x['y'], tf.float32)\n"),
     "other floats": (loop("loss = model(x) - x", before="keras.backend.set_floatx('float64')"), "tf.float64))\n"),
