@@ -19,6 +19,10 @@ _Span = tuple[float, float]
 
 _WAIT = re.compile(r"Iterator(GetNext|GetNextAsOptional)Op::DoCompute|\S+:QueueDequeue\w*$")
 _COMPILE = re.compile(r"\w+Compiler::(RunBackend|RunHloPasses|Compile)\b")
+_EAGER_OP = "EagerLocalExecute: "
+_EAGER_KERNEL = re.compile(r"KernelAndDevice(Func|Op)::Run")
+"""An eager op has no event of its own. This one follows the event that names it."""
+_LONGEST_LAUNCH = 50e-6
 _OP = re.compile(r"([\w./>-]+):(\w+)$")
 _PYTHON_OPS = ("PyFunc", "EagerPyFunc", "PyFuncStateless")
 _NOT_ARITHMETIC = re.compile(r".*(Iterator|Dataset|PartitionedCall)|(Stateless)?(While|If)$")
@@ -31,17 +35,26 @@ _MOST_NAMES = 200
 def read(space: Any, segments: Sequence[Segment], layers: Collection[str], into: dict[Any, OpTimes]) -> None:
     """Adds an `XSpace` to the times kept for each site and part."""
     plane = next(plane for plane in space.planes if plane.name == "/host:CPU")
-    names = {key: (each.name.partition("#")[0], each.display_name) for key, each in plane.event_metadata.items()}
-    kinds = {key: _kind_of(name, layers) for key, (name, _) in names.items()}
+    kinds = {key: _kind_of(each.name.partition("#")[0], layers) for key, each in plane.event_metadata.items()}
     spans: dict[tuple[str, str], list[_Span]] = collections.defaultdict(list)
+    eager: list[tuple[str, _Span]] = []
     for line in plane.lines:
         in_pipeline = line.name.startswith("tf_data")
-        origin = line.timestamp_ns / 1e9
+        origin, eager_op = line.timestamp_ns / 1e9, ""
         for event in line.events:
             kind = kinds[event.metadata_id]
-            if kind and not (in_pipeline and kind[0] in ("layers", "python_ops")):
-                start = origin + event.offset_ps / 1e12
-                spans[kind].append((start, start + event.duration_ps / 1e12))
+            if kind is None or (in_pipeline and kind[0] in ("layers", "python_ops", "kernel")):
+                continue
+            start = origin + event.offset_ps / 1e12
+            span = (start, start + event.duration_ps / 1e12)
+            if kind[0] == "eager":
+                eager_op = kind[1]
+            elif kind[0] != "kernel":
+                spans[kind].append(span)
+            elif eager_op:
+                eager.append((eager_op, span))
+    for name, span in _without_launches(eager):
+        spans["layers", name].append(span)
     zero = spans.pop(("mark", ""))[0][0]
     spans["kernels", ""] = [span for (field, _), found in spans.items() if field == "layers" for span in found]
 
@@ -66,13 +79,17 @@ def read(space: Any, segments: Sequence[Segment], layers: Collection[str], into:
 
 
 def _kind_of(event: str, layers: Collection[str]) -> tuple[str, str] | None:
-    """The field of `OpTimes` that an event counts towards, and its name there."""
+    """The field of `OpTimes` that an event counts towards, or its role in finding one, and its name there."""
     if event == MARK:
         return "mark", ""
+    if event.startswith(_EAGER_OP):
+        op_type = event.removeprefix(_EAGER_OP)
+        is_arithmetic = not (op_type.startswith("__") or op_type in _PYTHON_OPS or _NOT_ARITHMETIC.match(op_type))
+        return "eager", layer_of("", op_type, layers) if is_arithmetic else ""
     if event.startswith("Iterator::"):
         # What follows an index is the pipeline inside an `interleave` or `flat_map`, or one input of a `zip`.
         return "stages", re.sub(r"\[\d+\]", "", event.removeprefix("Iterator::"))
-    for pattern, field in ((_WAIT, "waiting"), (_COMPILE, "compiling")):
+    for pattern, field in ((_WAIT, "waiting"), (_COMPILE, "compiling"), (_EAGER_KERNEL, "kernel")):
         if pattern.match(event):
             return field, ""
     op = _OP.match(event)
@@ -96,6 +113,13 @@ def layer_of(op: str, op_type: str, layers: Collection[str]) -> str:
     if op_type.startswith(("__inference", "_Xla", "Xla")):
         return "code that XLA compiled"
     return f"{re.sub(r'^_(MklNative|Mkl)?(Fused)?', '', op_type)} ops"
+
+
+def _without_launches(kernels: list[tuple[str, _Span]]) -> list[tuple[str, _Span]]:
+    """Even a trivial op takes a fixed time to launch, which tracing removes. The quicker ops show how long."""
+    durations = sorted(end - start for _, (start, end) in kernels)
+    launch = min(durations[len(durations) // 2], _LONGEST_LAUNCH) if durations else 0.0
+    return [(name, (start + launch, end)) for name, (start, end) in kernels if end - start > launch]
 
 
 def _union(spans: list[_Span]) -> list[_Span]:

@@ -19,6 +19,7 @@ from ..protocol.recording import OpTimes, Part
 from . import op_times
 
 _ITS_LOG = re.compile(rb"(profiler_session|session_manager|save_profile|capture_profile)\.cc:\d+\]|before absl::")
+_FEWEST_CALLS = 3
 _LONGEST = 20
 """Times the window: when a trace is ended although no call has ended it."""
 
@@ -87,8 +88,13 @@ class OpTrace:
     def note(self, start: float, end: float, site: int, part: Part) -> None:
         self._segments.append((max(start - self._began, 0.0), end - self._began, site, part))
 
-    def has_enough(self, now: float) -> bool:
-        return self.is_on and now - self._began > self._window
+    def has_enough(self, now: float, site: int) -> bool:
+        """A trace drops the events that straddle its ends, as a prefetching stage's do, so it needs a few calls."""
+        windows = (now - self._began) / self._window
+        if windows < 1:
+            return False
+        calls = sum(each[2:] == (site, "call") for each in self._segments)
+        return calls >= _FEWEST_CALLS or windows > _LONGEST / 2
 
     def is_overdue(self, now: float) -> bool:
         return self.is_on and now - self._began > _LONGEST * self._window

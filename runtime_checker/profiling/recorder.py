@@ -209,7 +209,7 @@ class Recorder:
             self._count(site, steps)
             site.usual_seconds = site.usual_seconds if self._retraced else seconds
         site.last = self.since
-        if self.trace.is_on and self.trace.has_enough(self.since):
+        if self.trace.is_on and self.trace.has_enough(self.since, site.index):
             self.trace.stop()
             self._skip()
         if self.since > self._next_look:

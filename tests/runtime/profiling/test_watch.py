@@ -52,6 +52,10 @@ class TestWithTensorFlow:
         assert (first["kind"], first["cause"], first["rule"]) == ("eager", "step", "TFP008")
         assert len(first["lines"]) > 1
 
+    def test_an_eager_step_of_large_ops_is_compute(self, results):
+        first = results["large eager"]["costs"][0]
+        assert (first["kind"], first["layers"][0]["name"]) == ("compute", "MatMul ops")
+
     def test_a_healthy_program_is_told_its_largest_layer(self, results):
         assert "the model's own arithmetic" in results["compute"]["answer"]
         assert results["compute"]["costs"][0]["layers"][0]["name"] == "`widest`"

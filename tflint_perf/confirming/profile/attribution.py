@@ -214,5 +214,8 @@ class _Segments:
         times = self._times or OpTimes(self._index, self._part)
         if self._part != "between" and self._site.feed in ("arrays", "python"):
             return "", None  # The pipeline is Keras's own.
+        working = sum(seconds for path, seconds in times.stages.items() if not path.endswith("Prefetch"))
+        if working < times.waiting / 10:
+            return "", None  # The trace was too short to hold the slow stage's events.
         own = [self._site.pipeline] if self._site.pipeline and self._part != "between" else self._recording.pipelines
         return slowest_stage(times.stages, own, in_python=in_python)

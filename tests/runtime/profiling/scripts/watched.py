@@ -87,7 +87,7 @@ with case("python map"):
 
 
 def invert(row, label):
-    return row + 0 * tf.reduce_sum(tf.linalg.inv(tf.random.normal((500, 500)))), label
+    return row + 0 * tf.reduce_sum(tf.linalg.inv(tf.random.normal((400, 400)))), label
 
 
 with case("stage"):
@@ -97,9 +97,9 @@ with case("stage"):
     data = data.map(invert)  # stage
     data = data.batch(4).prefetch(1)
     began = time.monotonic()
-    for rows, labels in data:
+    for number, (rows, labels) in enumerate(data):
         model.train_on_batch(rows, labels)
-        if time.monotonic() - began > 2.5:
+        if number > 10 and time.monotonic() - began > 2.5:
             break
 
 weights = tf.Variable(tf.zeros((4, 1)))
@@ -161,6 +161,15 @@ with case("eager"):
             for _ in range(100):
                 hidden = tf.tanh(hidden)
         optimizer.apply_gradients([(tape.gradient(hidden, weights), weights)])
+
+square = tf.Variable(tf.ones((900, 900)))
+with case("large eager"):
+    began, steps = time.monotonic(), 0
+    while steps < 6 or time.monotonic() - began < 1.5:
+        with tf.GradientTape() as tape:
+            product = square @ square
+        tape.gradient(product, square)
+        steps += 1
 
 names = {"narrow": 8, "wide": 2048, "widest": 2048, "last": 1}
 large = tf.keras.Sequential([tf.keras.Input((4,)), *(tf.keras.layers.Dense(n, name=k) for k, n in names.items())])
