@@ -51,6 +51,8 @@ def padded(files, random):
 
 
 def with_aliased_imports(files, random):
+    if any("import tf\n" in text for text in files.values()):
+        return files  # Only that name says what a back-end shim hands on.
     alias = random.choice(["tflow", "T", "tensorflow_lib"])
     return _each(files, lambda text: _replace_names(text, {"tf": alias}))
 

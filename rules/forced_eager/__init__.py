@@ -49,6 +49,7 @@ from tflint_perf.analysis import switches
 from tflint_perf.analysis.domain.context import Context
 from tflint_perf.analysis.domain.events import Compile, EagerForced, Event, RunEagerlySet
 from tflint_perf.analysis.domain.signals import Api, Trigger
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Const, Unknown, Value
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
@@ -125,6 +126,7 @@ def _text(event: Event) -> str:
 def _is_optional(context: Context) -> bool:
     """Whether its own function tests something first, or it is on a path that is named for debugging."""
     own_tests = context.branches - context.calls[-1].call.context.conditions if context.calls else context.branches
+    own_tests = frozenset(condition for condition in own_tests if condition.test.op is not Op.ISINSTANCE)
     is_named_for_it = any(Guess.DEBUGGING.fits(call.function.name) for call in context.calls)
     return switches.has_switch(own_tests) or is_named_for_it or switches.selects_debugging(context.branches)
 

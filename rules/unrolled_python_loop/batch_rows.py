@@ -30,7 +30,7 @@ def goes_over_rows(event: RowLoop) -> bool:
     earlier, own = ({tree.text(part.target) for part in parts} for parts in (before, inside))
     if inputs in tree.identifiers([*before, *inside]).split() or not earlier.isdisjoint(own):
         return False
-    is_bound_by_batch = tree.text(node.iter) == f"range({inputs}.shape[0])"
+    is_bound_by_batch = tree.bare_text(node.iter) == f"range({inputs}.shape[0])"
     for part in tree.walk(node.body):
         match part:
             # With one index, the input may as well be a list of tensors.

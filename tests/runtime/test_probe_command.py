@@ -21,7 +21,7 @@ def test_every_rule_shows_its_signal_on_the_slow_side_only(project, tf_python):
     assert [probe for probe in probes.values() if probe["slow"]["verdict"] != "confirmed"] == []
     unrefuted = {code for code, probe in probes.items() if probe["fast"]["verdict"] != "refuted"}
     # These fast sides no longer make the call at all.
-    assert unrefuted == {"TFP010", "TFP014", "TFP020", "TFP023", "TFP024", "TFP025", "TFP029"}
+    assert unrefuted == {"TFP010", "TFP014", "TFP020", "TFP023", "TFP025", "TFP029"}
     assert {probes[code]["fast"]["verdict"] for code in unrefuted} == {"not-reached"}
     assert [probe for probe in probes.values() if (probe["ratio"] is None) == (probe["not_measurable"] is None)] == []
     assert {code for code, probe in probes.items() if probe["ratio"] is None} <= NOT_MEASURABLE_ON_A_CPU

@@ -101,7 +101,7 @@ def _head(name: str) -> tuple[str, ...]:
     """The noun that the other words qualify. A path is also about what it is the path of."""
     found = words(name)
     found = found[: found.index("per")] if "per" in found else found
-    found = tuple(word for word in found if word not in _QUALIFIERS)
+    found = tuple(word for word in found if word not in _QUALIFIERS and len(word) > 1)
     return found[-2:] if found and found[-1] in _LOCATIONS else found[-1:]
 
 

@@ -129,6 +129,10 @@ class SourceTree:
         span = self.span(node)
         return self.code[span.start : span.end]
 
+    def bare_text(self, node: cst.CSTNode) -> str:
+        """A short expression without its comments, spaces and trailing commas, to compare with another."""
+        return re.sub(r",(?=[)\]])", "", re.sub(r"#.*|\\$|\s", "", self.text(node), flags=re.MULTILINE))
+
     def _home(self, node: cst.CSTNode) -> tuple[cst.CSTNode, _Chunk]:
         while node not in self._homes:
             owner, statements, chunk = self._unindexed.pop()

@@ -151,7 +151,8 @@ def _fit(m: Machine, model: Instance, name: str, call: Call) -> Value:
 def _spells_one_step(call: Call) -> bool:
     """`steps_per_epoch=1`, or a `batch_size` that is the length of the inputs or the targets."""
     tree, node = call.site
-    given = [(each.keyword and each.keyword.value, tree.text(each.value)) for each in getattr(node, "args", ())]
+    written = getattr(node, "args", ())
+    given = [(each.keyword and each.keyword.value, tree.bare_text(each.value)) for each in written]
     data = [text for keyword, text in given[:2] if keyword in (None, "x", "y")]
     lengths = [("batch_size", length) for text in data for length in (f"len({text})", f"{text}.shape[0]")]
     if "steps_per_epoch" in call.keywords:
