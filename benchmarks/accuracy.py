@@ -62,7 +62,8 @@ def choose(rows: Sequence[Row], size: int, seed: int) -> list[Row]:
 
 
 def split(rows: Sequence[Row]) -> tuple[list[Row], list[Row]]:
-    """The findings that are shown by default, and the low ones."""
+    """The findings that are shown by default, and the low ones. TFP000 only says that a file was not checked."""
+    rows = [row for row in rows if row["code"] != "TFP000"]
     return [row for row in rows if row["impact"] != "low"], [row for row in rows if row["impact"] == "low"]
 
 
