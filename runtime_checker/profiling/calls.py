@@ -11,7 +11,7 @@ from typing import Any
 from .. import events, patching, private
 from ..watch import graphs
 from . import sampler
-from .recorder import Recorder, Site, Stages, never_fails
+from .recorder import Recorder, Stages, TimedSite, never_fails
 from .retracing import Retracing
 
 _GRADIENT = re.compile(r"(^|/)(gradient_tape|gradients(_\d+)?)/")
@@ -47,7 +47,7 @@ class Calls:
             self._end(site)
 
     @never_fails
-    def _begin(self, api: str, name: str, eager: bool, trains: bool | None) -> Site | None:
+    def _begin(self, api: str, name: str, eager: bool, trains: bool | None) -> TimedSite | None:
         recorder = self.recorder
         site = recorder.site(api, name) if api == "session" or self.tf.executing_eagerly() else None
         if site is not None:
@@ -57,7 +57,7 @@ class Calls:
         return site
 
     @never_fails
-    def _end(self, site: Site) -> None:
+    def _end(self, site: TimedSite) -> None:
         self.recorder.end_call(site)
         self.recorder.leave(site)
         self.recorder.after_call(site)

@@ -13,7 +13,7 @@ from typing import Any
 from .. import patching, private
 from .calls import Calls
 from .ledger import Loop
-from .recorder import Site, never_fails
+from .recorder import TimedSite, never_fails
 
 _BATCH_BEGINNINGS = ("on_train_batch_begin", "on_test_batch_begin", "on_predict_batch_begin")
 _BATCH_ENDS = ("on_train_batch_end", "on_test_batch_end", "on_predict_batch_end")
@@ -25,7 +25,7 @@ _OTHER_HOOKS = [f"on_{what}_{edge}" for what in ("train", "test", "predict", "ep
 class Running:
     """A call of `fit`, `evaluate` or `predict`."""
 
-    site: Site
+    site: TimedSite
     model: Any
     callbacks: Any = None
     epochs: Loop | None = None
@@ -145,7 +145,7 @@ class KerasLoops:
         recorder.switch(site, "setup", warming=running.warming)
         return running
 
-    def _note_feed(self, site: Site, data: Any) -> None:
+    def _note_feed(self, site: TimedSite, data: Any) -> None:
         if isinstance(data, self._calls.tf.data.Dataset):
             site.feed, site.pipeline = "dataset", self._calls.note_pipeline(data)
         else:

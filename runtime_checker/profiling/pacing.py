@@ -13,7 +13,7 @@ from ..protocol.messages import Ended, Stage
 from .hooks import Hooks
 from .keras_loops import Running
 from .ledger import Loop
-from .recorder import Site, never_fails
+from .recorder import TimedSite, never_fails
 from .summary import summarise
 
 _ENOUGH_ITERATIONS = 5
@@ -68,7 +68,7 @@ class Pacer:
     def _has_trained(self) -> bool:
         return any(site.trains and site.calls for site in list(self.recorder.sites.values()))
 
-    def _open_loops(self, site: Site) -> None:
+    def _open_loops(self, site: TimedSite) -> None:
         """A loop of the user's enters the ledger only when it runs a model, so that the others cost nothing."""
         for depth, running in enumerate(loops.running()):
             if running not in self._counted:
@@ -154,7 +154,7 @@ class Pacer:
         if not self._ends_soon(loop):
             self._end_run()
 
-    def _after_call(self, site: Site) -> None:
+    def _after_call(self, site: TimedSite) -> None:
         """A library's own loop cannot be cut, so the run ends in it."""
         self._stray_calls[site.index] += 1
         if self._stray_calls[site.index] < _ENOUGH_ITERATIONS:

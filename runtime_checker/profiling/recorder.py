@@ -52,7 +52,7 @@ def never_fails(method: _Method) -> _Method:
 
 
 @dataclass
-class Site:
+class TimedSite:
     """A `CallSite` while it is recorded."""
 
     index: int
@@ -86,10 +86,10 @@ class Recorder:
         self.sampler = sampler.Sampler(lambda: self.thread, self._take_sample)
         self.active = False
         self.thread = threading.get_ident()
-        self.busy: Site | None = None
+        self.busy: TimedSite | None = None
         """The site whose call is running. What that calls in turn is part of it."""
-        self.before_call: Callable[[Site], None] = lambda site: None
-        self.after_call: Callable[[Site], None] = lambda site: None
+        self.before_call: Callable[[TimedSite], None] = lambda site: None
+        self.after_call: Callable[[TimedSite], None] = lambda site: None
         self.on_familiar: Callable[[bool], None] = lambda familiar: None
         """Told whether what runs next is a call that has been seen many times."""
         self.pipelines: dict[Stages, None] = {}
@@ -97,12 +97,12 @@ class Recorder:
         self.read_to_the_end = False
         self.measured = 0.0
         self.last_steady = time.perf_counter()
-        self.sites: dict[Hashable, Site] = {}
+        self.sites: dict[Hashable, TimedSite] = {}
         self.lock = threading.RLock()
         self.timeline = Timeline()
         self.containers = memory.Containers()
         self._next_look = 0.0
-        self._label: tuple[Site, Part] | None = None
+        self._label: tuple[TimedSite, Part] | None = None
         self.since = self.began = time.perf_counter()
         self._samples: Tally = {}
         self._retraced: tuple[str, str] | None = None
@@ -146,16 +146,16 @@ class Recorder:
             self.thread = threading.get_ident()
         return True
 
-    def site(self, api: str, name: str, stack: tuple[sampler.Position, ...] | None = None) -> Site | None:
+    def site(self, api: str, name: str, stack: tuple[sampler.Position, ...] | None = None) -> TimedSite | None:
         stack = sampler.user_stack() if stack is None else stack
         site = self.sites.get((api, name, stack))
         if site is None and len(self.sites) < _MOST_SITES:
             with self.lock:
-                site = self.sites[api, name, stack] = Site(len(self.sites), api, name, stack, time.perf_counter())
+                site = self.sites[api, name, stack] = TimedSite(len(self.sites), api, name, stack, time.perf_counter())
             self.sampler.model_runners.update((path, function) for path, _, function in stack)
         return site
 
-    def enter(self, site: Site, *, is_new: bool) -> None:
+    def enter(self, site: TimedSite, *, is_new: bool) -> None:
         """Leaves the user's code for a model call. What led up to a first call was set-up."""
         if is_new:
             self._close_as_setup()
@@ -166,16 +166,16 @@ class Recorder:
         self.before_call(site)
         self.ledger.current.marks.add(site.index)
 
-    def leave(self, site: Site) -> None:
+    def leave(self, site: TimedSite) -> None:
         self.busy, self._label = None, (site, "between")
         self.on_familiar(False)
 
-    def switch(self, site: Site, part: Part, *, warming: bool = False) -> None:
+    def switch(self, site: TimedSite, part: Part, *, warming: bool = False) -> None:
         """Ends the running segment, which was a warm-up if `warming`, and begins another."""
         self.close(warming=warming)
         self._label = (site, part)
 
-    def begin_call(self, site: Site) -> None:
+    def begin_call(self, site: TimedSite) -> None:
         """The segment before this one has been closed."""
         self._label, self._retraced = (site, "call"), None
         self.on_familiar(site.visits >= _FAMILIAR)
@@ -191,7 +191,7 @@ class Recorder:
     def note_retrace(self, cause: str, detail: str) -> None:
         self._retraced = self._retraced or (cause, detail)
 
-    def end_call(self, site: Site, steps: int = 1, *, then: Part = "between") -> None:
+    def end_call(self, site: TimedSite, steps: int = 1, *, then: Part = "between") -> None:
         site.visits += 1
         warming = site.visits == 1
         if self._retraced and not warming:
@@ -215,7 +215,7 @@ class Recorder:
         if self.since > self._next_look:
             self._look_for_growth()
 
-    def _count(self, site: Site, steps: int) -> None:
+    def _count(self, site: TimedSite, steps: int) -> None:
         if site.calls:
             site.intervals.offer((self.since - site.last) / steps)
         else:
@@ -301,6 +301,6 @@ class Recorder:
                 self.trace.note(began, self.since, site.index, part)
         return seconds
 
-    def _spend(self, tally: Tally, site: Site, part: Part, seconds: float) -> None:
+    def _spend(self, tally: Tally, site: TimedSite, part: Part, seconds: float) -> None:
         tally[site.index, part] = tally.get((site.index, part), 0.0) + seconds
         self.timeline.spend(site.index, part, seconds)

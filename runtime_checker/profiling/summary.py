@@ -10,7 +10,7 @@ from .. import sites
 from ..protocol.recording import CallSite, CutLoop, Frame, Recording, Slice
 from . import memory
 from .ledger import Tally
-from .recorder import Recorder, Site, Stages
+from .recorder import Recorder, Stages, TimedSite
 from .sampler import Position
 
 
@@ -58,7 +58,7 @@ def _stages(stages: Stages) -> list[tuple[str, Frame | None]]:
     return [(stage, _frame(place)) for stage, place in stages]
 
 
-def _call_site(site: Site, tally: Tally, began: float) -> CallSite:
+def _call_site(site: TimedSite, tally: Tally, began: float) -> CallSite:
     return CallSite(
         api=site.api,
         name=site.name,

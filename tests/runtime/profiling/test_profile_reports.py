@@ -89,6 +89,16 @@ def test_a_graphs_wait_goes_to_its_stage_and_a_filling_cache_is_named(made_up):
     assert "Only a first epoch was seen, which fills the cache at train.py:1" in made_up.screen()
 
 
+def test_the_bound_for_eager_ops_takes_in_the_arithmetic_that_a_graph_can_fuse(made_up):
+    made_up.spend(10, "between", "tensorflow", 5)
+    made_up.recording.op_times = [OpTimes(0, "between", 1.0, kernels=0.5, layers={"MatMul ops": 0.2, "Mul ops": 0.3})]
+    made_up.find("TFP008", 5)
+    report = saved.to_json(made_up.profile())
+    [eager] = [cost for cost in report["costs"] if cost["kind"] == "eager"]
+    for each in (eager, report["findings"][0]):
+        assert (each["share"], each["max_speedup"]) == pytest.approx((0.5, 5))
+
+
 def test_freeing_an_iterator_is_input(made_up):
     made_up.spend(4, "between", "python", 2)
     made_up.spend(5, "between", "python", 4)

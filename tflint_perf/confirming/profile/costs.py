@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from tflint_perf.confirming.protocol import CallSite, Frame, Recording
 
 _FORWARD_CALLS_IN_A_STEP = 6
 """A model that is called more often than this for each gradient is doing something else, such as acting."""
+_HEAVY = re.compile(r"MatMul|Conv|Einsum|Cudnn|LSTM|GRU|Pool|BatchNorm|XLA|`")
+"""Ops that take as long in a graph, and layers that were in one already."""
 _Key = TypeVar("_Key", bound=Hashable)
 
 
@@ -23,6 +26,8 @@ class Group:
     pieces: list[Piece] = field(default_factory=list)
     frames: list[Frame | None] = field(default_factory=list)
     """For each piece, the line that stands for it in this group."""
+    fusible: float = 0.0
+    """For eager ops, the seconds of their light arithmetic, which a graph can fuse or run beside the heavy ops."""
 
     @property
     def seconds(self) -> float:
@@ -52,12 +57,16 @@ def ranked(amounts: Iterable[tuple[_Key, float]]) -> list[tuple[_Key, float]]:
 def group_pieces(pieces: Sequence[Piece], recording: Recording) -> list[Group]:
     """Largest first."""
     grouper = _Grouper(recording.sites)
-    groups: dict[Hashable, Group] = {}
+    groups: dict[tuple[Kind, str, Hashable], Group] = {}
     for piece in pieces:
         cause, key, frame = grouper.classify(piece)
         group = groups.setdefault((piece.kind, cause, key), Group(piece.kind, cause))
         group.pieces.append(piece)
         group.frames.append(frame)
+    for (kind, _, key), group in groups.items():
+        if kind == "eager" and (arithmetic := groups.get(("compute", "ops", key))):
+            light = sum(part for name, part in layers_of(arithmetic, recording) if not _HEAVY.search(name))
+            group.fusible = arithmetic.seconds * light
     return sorted(groups.values(), key=lambda group: -group.seconds)
 
 

@@ -35,6 +35,8 @@ class Cost:
     kind: Kind
     cause: str
     share: float
+    saving: float
+    """The most of the time that removing it could save. For an eager step that is more than its share."""
     place: Place | None
     """None where no code of the user's was on the stack."""
     function: str
@@ -56,6 +58,7 @@ class WeighedFinding:
     judged: Judged
     share: float | None
     why_no_share: str = ""
+    saving: float = 0.0
 
 
 @dataclass(frozen=True)

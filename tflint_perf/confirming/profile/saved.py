@@ -62,7 +62,7 @@ def to_json(profile: Profile) -> dict[str, Any]:
             {
                 **report.judged_to_json(each.judged),
                 "share": each.share,
-                "max_speedup": None if each.share is None else speedup_bound(each.share),
+                "max_speedup": None if each.share is None else speedup_bound(each.saving),
                 "no_share_reason": each.why_no_share or None,
             }
             for each in profile.findings
@@ -94,7 +94,7 @@ def _cost(cost: Cost) -> dict[str, Any]:
         "kind": cost.kind,
         "cause": cost.cause,
         "share": cost.share,
-        "max_speedup": speedup_bound(cost.share),
+        "max_speedup": speedup_bound(cost.saving),
         **_place(cost.place),
         "function": cost.function,
         "source": cost.source,

@@ -66,7 +66,7 @@ def outlook(cost: Cost, profile: Profile) -> str:
     """The most that removing a cost could gain, and where to read or fix it."""
     if cost.kind == "compute":
         return ""
-    bound = f"{_gain(cost.share).capitalize()}."
+    bound = f"{_gain(cost.saving).capitalize()}."
     if cost.finding and cost.finding.finding.fix and profile.program:
         return f"{bound} It has a fix: `{_fix_command(cost.finding.finding, profile.program)}`"
     name = next((rule.name for rule in all_rules() if rule.code == cost.rule), None)
@@ -96,7 +96,7 @@ def finding_outlook(weighed: WeighedFinding) -> str:
     finding, verdict = weighed.judged.finding, weighed.judged.verdict
     outcome = verdict.outcome.replace("-", " ") if weighed.judged.predicted else "observed"
     fix = f", {finding.fix.safety} fix" if finding.fix else ""
-    return f"{outcome}, {_gain(weighed.share or 0)}{fix}"
+    return f"{outcome}, {_gain(weighed.saving)}{fix}"
 
 
 def folded_findings(profile: Profile) -> Iterator[str]:
