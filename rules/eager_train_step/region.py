@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 from tflint_perf.rewriting import invariance
 from tflint_perf.rewriting.effects import Code, facts, library, syntax
@@ -30,10 +30,21 @@ def find(code: Code, chain: Sequence[ast.AST], others: Iterable[ast.AST], loops:
                     place for place, each in enumerate(block) if each in holders and _may_hold_a_step(each, loops)
                 )
                 first, last = _joined(code, block, span, [*filter(None, (_span(code, block, p) for p in places))])
+                first = min([first, *_weight_lists(code, block, block[first : last + 1])])
                 while last + 1 < len(block) and _updates_a_metric(code, block[last + 1]):
                     last += 1
                 return block[first : last + 1]
     return []
+
+
+def _weight_lists(code: Code, block: list[ast.stmt], region: Sequence[ast.stmt]) -> Iterator[int]:
+    """The places of statements like `weights = model.trainable_weights`. Keras 3's variables cannot be passed in."""
+    for name in syntax.loads(*region):
+        if any(leaf.sort is Sort.VARIABLE and leaf.node is None for leaf in facts.leaves(code.of(name))):
+            statements = (syntax.statement_of(each) for each in syntax.reaching(name) if isinstance(each, ast.Name))
+            for place in (block.index(each) for each in statements if each in block):
+                if all(isinstance(each, ast.Assign) for each in block[place : block.index(region[0])]):
+                    yield place
 
 
 def _may_hold_a_step(statement: ast.stmt, loops: Container[ast.AST]) -> bool:

@@ -84,6 +84,11 @@ CASES = {
         "    train_step(x)\n",
     ),
     "a print of a value that then changes": (loop(f"{LOSS}\nprint(loss.numpy())\nloss += 1"), "tensor's value"),
+    "weights as an argument": (
+        f"def step(x, weights):\n    with tf.GradientTape() as tape:\n        {LOSS}\n"
+        f"    {UPDATE.replace('model.weights', 'weights')}\nfor x in source():\n    step(x, model.weights)",
+        "take them from the model inside the step",
+    ),
     "a jump": (loop(f"{LOSS}\nif i == 3:\n    continue"), "has a `continue`"),
     "an update at times": (loop(LOSS, update=f"if (i + 1) % 4 == 0:\n    {UPDATE}"), "under a test that changes"),
     "a shared line": (loop(f"{LOSS}; print(loss.numpy())"), "its own line"),

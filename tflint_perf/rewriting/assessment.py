@@ -95,6 +95,10 @@ class Assessment:
 
     def _of_values(self, label: str, found: Facts) -> Iterator[Risk]:
         leaves = list(facts.leaves(found))
+        if any(leaf.sort is Sort.VARIABLE and leaf.node is None for leaf in leaves):
+            text = f"is given a model's weights as `{label}`, which Keras 3 would turn into tensors"
+            weight = Weight.UNPROVEN if self.code.is_on_keras_2 else Weight.BREAKS
+            yield Risk(text, weight, advice="take them from the model inside the step")
         counts = any(leaf.sort in (Sort.NUMBER, Sort.TEXT) and not leaf.steady for leaf in leaves)
         if counts and label not in self.conversions:
             is_number = all(fact.sort in (Sort.NUMBER, Sort.TENSOR, Sort.ARRAY, *_UNKNOWN) for fact in found)

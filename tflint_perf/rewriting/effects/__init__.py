@@ -65,6 +65,11 @@ class Code:
         real = (one.call.site for one in event.context.calls if one.call.site.node is not one.function.node)
         return [node for site in (*real, event.site) if isinstance(site.node, cst.Call) and (node := self.find(site))]
 
+    @property
+    def is_on_keras_2(self) -> bool:
+        tree = next(iter(self.trees.values()))
+        return self.program.target(Site(tree, tree.module)).keras_2
+
     @cached_property
     def float_dtype(self) -> str | None:
         """The dtype that layers compute in. None where the program mixes precisions."""

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _HOLDS_VARIABLES = (Role.MODEL, Role.LAYER, Role.METRIC, Role.OPTIMIZER)
 _ITERATING = ("zip", "enumerate", "list", "tuple", "reversed", "sorted", "sum", "dict")
 _EAGER_FUNCTIONS = re.compile(r"keras\.(backend\.(eval|\w*[gs]et_value)|ops\.convert_to_numpy)|tf\.saved_model\.save")
+_GIVEN_WEIGHTS = Risk("is given what it differentiates, and Keras 3 would turn weights into tensors", Weight.MAY_CHANGE)
 _ACCUMULATES = Risk("accumulates gradients in the optimizer, which a traced replica cannot do", Weight.BREAKS)
 
 
@@ -181,6 +182,9 @@ def _method(survey: Survey, owner: Fact, name: str, call: ast.Call, place: Place
         survey.state_uses.add(place.at or call)
         if name == "gradient" and (weighting := syntax.argument(call, 2, "output_gradients")):
             survey.coerce([weighting, call], place)
+        sources = syntax.argument(call, 1, "sources") if name == "gradient" else None
+        if sources and any(fact.feeds and fact.sort is Sort.UNKNOWN for fact in survey.of(sources, place)):
+            return _GIVEN_WEIGHTS
         return None if role else risks.unlisted(risks.spelled(call.func))
     if name in library.ASSIGNMENTS or (name in library.METRIC_METHODS and role is Role.METRIC):
         survey.use((owner,) if role else (), call, place)

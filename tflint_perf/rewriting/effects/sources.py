@@ -11,7 +11,7 @@ from tflint_perf.analysis.program import Program
 from tflint_perf.rewriting.effects import syntax
 from tflint_perf.rewriting.effects.syntax import File, Function, Reference
 
-MAX_FILES = 40
+MAX_FILES = 24
 """A program that imports more of its project's files is read only in part, so nothing about it is proved."""
 
 

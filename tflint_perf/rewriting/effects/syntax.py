@@ -123,7 +123,7 @@ def _scope_below(node: ast.AST, child: ast.AST, scope: ast.AST) -> ast.AST:
     return node if isinstance(node, Comprehension) else scope
 
 
-@functools.lru_cache(maxsize=96)
+@functools.lru_cache(maxsize=128)
 def indexed(path: Path, code: str) -> File | None:
     """None for syntax that LibCST knows and this Python does not."""
     try:
