@@ -8,8 +8,6 @@ callback's batch hook: soft updates of a target network, weight clipping, prunin
 It is quiet under a test that the step itself is not under, such as `step % 100 == 0`, for epoch hooks, and for a copy
 that is taken once and restored.
 
-It has been read on fewer than five findings in real code.
-
 ## Why it matters
 
 Each variable is read to the host and assigned back by ops of its own, dispatched from Python. On an accelerator every
