@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tflint_perf.core.findings import Finding
-from tflint_perf.engine.prefilter import Plan, Prefilter
+from tflint_perf.engine.prefilter import ModulePlan, Prefilter
 from tflint_perf.engine.results import ModuleResult, standing
 from tflint_perf.engine.stored import StoredResults
 from tflint_perf.engine.workspace import Workspace
@@ -70,7 +70,7 @@ class Checker:
         called = {function for result in own for function in result.called}
         return [finding for finding in standing(own, called) if finding.path == path]
 
-    def _reuse(self, module: Path) -> Plan | None:
+    def _reuse(self, module: Path) -> ModulePlan | None:
         """Make the module's result current if no analysis is needed; otherwise say how to do one."""
         result = self._stored.if_imports_unchanged(module)
         if result is None:

@@ -17,7 +17,7 @@ from tflint_perf.analysis.interpreter.trace import Trace
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Finding, Fix, TrailStep
 from tflint_perf.engine.memory import collection_paused
-from tflint_perf.engine.prefilter import Plan
+from tflint_perf.engine.prefilter import ModulePlan
 from tflint_perf.engine.results import Candidate, Dependencies, ModuleResult, unreadable
 from tflint_perf.engine.sources import ProjectSources
 from tflint_perf.engine.stack import run_on_a_deep_stack
@@ -30,7 +30,7 @@ from tflint_perf.source.document import UnreadableSource
 _MAX_TRAIL = 8
 
 
-def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResult, Dependencies]:
+def analyse(workspace: Workspace, module: Path, plan: ModulePlan) -> tuple[ModuleResult, Dependencies]:
     result, sources = ModuleResult(), ProjectSources(workspace, module)
     try:
         with collection_paused():
@@ -47,7 +47,9 @@ def analyse(workspace: Workspace, module: Path, plan: Plan) -> tuple[ModuleResul
     return result, sources.dependencies(has_positions=bool(result.candidates))
 
 
-def _interpret(sources: ProjectSources, plan: Plan) -> tuple[Trace, Program, dict[Rule, list[Diagnosis | Switched]]]:
+def _interpret(
+    sources: ProjectSources, plan: ModulePlan
+) -> tuple[Trace, Program, dict[Rule, list[Diagnosis | Switched]]]:
     """Repeats until no skipped call matters to what the rules say. Each round follows more, so it ends."""
     places = {name: position for position, name in enumerate(plan.entry_points)}
     demand = Demand()
@@ -67,7 +69,7 @@ def _interpret(sources: ProjectSources, plan: Plan) -> tuple[Trace, Program, dic
         demand = wider
 
 
-def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> None:
+def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: ModulePlan) -> None:
     trace, program, outcomes = _interpret(sources, plan)
     for rule, said in outcomes.items():
         by_place: dict[Site, list[Diagnosis]] = defaultdict(list)
@@ -88,7 +90,7 @@ def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: Plan) -> 
     result.notes += [(site.tree.path, _extent(site)[0], bound) for bound, site in trace.bounds_hit.items()]
 
 
-def _may_be_an_entry_point(sources: ProjectSources, function: DefinitionKey, plan: Plan) -> bool:
+def _may_be_an_entry_point(sources: ProjectSources, function: DefinitionKey, plan: ModulePlan) -> bool:
     """Only for those does anything ask whether they are really called."""
     summary = sources.summary(function)
     return summary is None or bool((summary | effects.named(summary)) & plan.focus().anywhere)

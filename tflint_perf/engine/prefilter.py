@@ -24,7 +24,7 @@ _KEPT_OBJECTS = effects.union(map(effects.bit, (*Kind, events.TracedCall, events
 _REPORTED_OBJECTS = effects.union(map(effects.bit, (Kind.MODEL, Kind.OPTIMIZER, Kind.VARIABLE, Kind.DATASET)))
 
 
-class Plan(NamedTuple):
+class ModulePlan(NamedTuple):
     """How to analyse one entry module."""
 
     triggers: tuple[tuple[str, int], ...]
@@ -84,7 +84,7 @@ class Prefilter:
         header = self._project.index(path).header
         return bool(not self._prune or header.signals & self._sites or not header.parses)
 
-    def plan(self, module: Path) -> Plan | None:
+    def plan(self, module: Path) -> ModulePlan | None:
         """None if `module` is not worth running."""
         self._survey(module)
         component = self._project.component(module)
@@ -100,7 +100,7 @@ class Prefilter:
             (each, mask) for each, mask in zip(file.definitions, file.masks, strict=True) if each.kind != "variable"
         ]
         if not self._prune:
-            return Plan(_keys(tests), _callers_first(file.definitions), None)
+            return ModulePlan(_keys(tests), _callers_first(file.definitions), None)
 
         reached = effects.union(mask for _, mask in rows)
         objects = effects.made(reached | effects.union(file.by_name.values()))
@@ -120,7 +120,7 @@ class Prefilter:
         causes = effects.union(test.cause for test in tests)
         chosen = {each.name for each, mask in rows if causes_in(mask) & causes or _sets_something_up(mask)}
         entry_points = tuple(name for name in _callers_first(file.definitions) if name in chosen)
-        return Plan(_keys(tests), entry_points, causes | effects.as_named(causes & by_objects))
+        return ModulePlan(_keys(tests), entry_points, causes | effects.as_named(causes & by_objects))
 
     def _survey(self, module: Path) -> None:
         for component in self._project.components_below(module, self._reachable):

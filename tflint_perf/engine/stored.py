@@ -10,7 +10,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from tflint_perf.engine.prefilter import Plan
+from tflint_perf.engine.prefilter import ModulePlan
 from tflint_perf.engine.results import Dependencies, ModuleResult, as_path
 from tflint_perf.engine.workspace import Workspace
 from tflint_perf.index.records import digest
@@ -33,7 +33,7 @@ class StoredResults:
         result = ModuleResult() if packed == _NOTHING else ModuleResult.unpacked(packed)
         return result if imports == self._imports_digest(module, result) else None
 
-    def if_definitions_unchanged(self, module: Path, plan: Plan) -> ModuleResult | None:
+    def if_definitions_unchanged(self, module: Path, plan: ModulePlan) -> ModuleResult | None:
         _, inputs, packed, used = (self._workspace.cache.get(self._section, str(module)) or "\n\n\n").split("\n")
         if not inputs or inputs != digest(self._inputs(module, plan, Dependencies(*json.loads(used)))):
             return None
@@ -41,7 +41,7 @@ class StoredResults:
         self._put(module, inputs, result, used)
         return result
 
-    def put(self, module: Path, plan: Plan, result: ModuleResult, used: Dependencies) -> None:
+    def put(self, module: Path, plan: ModulePlan, result: ModuleResult, used: Dependencies) -> None:
         self._put(module, digest(self._inputs(module, plan, used)), result, json.dumps([*vars(used).values()]))
 
     def put_nothing(self, module: Path) -> None:
@@ -54,7 +54,7 @@ class StoredResults:
     def _imports_digest(self, module: Path, result: ModuleResult) -> str:
         return "".join(map(self._workspace.closure_digest, (module, *result.outside_imports)))
 
-    def _inputs(self, module: Path, plan: Plan, used: Dependencies) -> Iterator[object]:
+    def _inputs(self, module: Path, plan: ModulePlan, used: Dependencies) -> Iterator[object]:
         workspace, project = self._workspace, self._workspace.project
         yield plan
         yield from (workspace.file_digest(as_path(name)) for name in used.whole_files)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.engine import module_analysis
-from tflint_perf.engine.prefilter import Plan
+from tflint_perf.engine.prefilter import ModulePlan
 from tflint_perf.engine.results import Dependencies, ModuleResult
 from tflint_perf.engine.workspace import Workspace
 from tflint_perf.project.files import SourceFile
@@ -22,7 +22,7 @@ _BATCH = 6
 Analysed = tuple[Path, ModuleResult, Dependencies]
 
 
-def analyse(workspace: Workspace, module: Path, plan: Plan) -> Analysed:
+def analyse(workspace: Workspace, module: Path, plan: ModulePlan) -> Analysed:
     try:
         return module, *module_analysis.analyse(workspace, module, plan)
     except TflintPerfError:
@@ -33,7 +33,7 @@ def analyse(workspace: Workspace, module: Path, plan: Plan) -> Analysed:
 
 
 def run_all(
-    workspace: Workspace, plans: Mapping[Path, Plan], jobs: int, note: Callable[[str], None]
+    workspace: Workspace, plans: Mapping[Path, ModulePlan], jobs: int, note: Callable[[str], None]
 ) -> Iterator[Analysed]:
     """Results as they come. `jobs` 0 leaves the number of processes to the size of the task."""
     left = dict(sorted(plans.items()))
@@ -52,7 +52,7 @@ def _cores() -> int:
 
 
 def _in_workers(
-    workspace: Workspace, tasks: list[tuple[Path, Plan]], workers: int, note: Callable[[str], None]
+    workspace: Workspace, tasks: list[tuple[Path, ModulePlan]], workers: int, note: Callable[[str], None]
 ) -> Iterator[Analysed]:
     from tflint_perf.engine.pool import run_in_pool  # multiprocessing is slow to import.
 
@@ -77,5 +77,5 @@ def _start_worker(
     _worker[:] = [workspace]
 
 
-def _analyse_batch(tasks: list[tuple[Path, Plan]]) -> list[Analysed]:
+def _analyse_batch(tasks: list[tuple[Path, ModulePlan]]) -> list[Analysed]:
     return [analyse(_worker[0], module, plan) for module, plan in tasks]
