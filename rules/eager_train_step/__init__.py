@@ -136,5 +136,5 @@ RULE = Rule(
     check,
     [Trigger(InLoop(ApplyGradients), Kind.TAPE)],
     reads=[TrainableSet],
-    cost=PerCall(0.02, "steps"),
+    cost=PerCall(0.01, "steps"),
 )

@@ -67,7 +67,7 @@ from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import External, Unknown, Value, provenance, whole_number
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
-from tflint_perf.rule_api.costs import PerCall
+from tflint_perf.rule_api.costs import Cost, Fixed, PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, loop_steps, scope_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -93,14 +93,19 @@ def check(program: Program) -> Iterator[Diagnosis]:
         trail = [*loop_steps(loops[-1], fit.context)]
         trail += [(fit.model.origin.site, "the model is made once, here")] if fit.model.api else []
         trail += scope_steps(scope, "it trains under this scope") if scope else []
-        yield Diagnosis(fit.call, _message(fit, shape, scope), trail, [fit], {"shape": shape}, cost=_cost(shape, scope))
+        yield Diagnosis(
+            fit.call, _message(fit, shape, scope), trail, [fit], {"shape": shape}, cost=_cost(shape, scope, loops[-1])
+        )
 
 
-def _cost(shape: Shape, scope: Scope | None) -> PerCall:
-    seconds = 1.0 if scope else 0.1
-    if shape == "batch" or (scope and strategies.is_tpu(scope.strategy)):
-        return PerCall(seconds)
-    return PerCall(seconds, at_most="medium", why_no_more="each call also does a whole epoch's work")
+def _cost(shape: Shape, scope: Scope | None, loop: Loop) -> Cost:
+    on_tpu = scope is not None and strategies.is_tpu(scope.strategy)
+    if shape == "batch":
+        return PerCall(1.0 if scope else 0.1)
+    bounds = provenance(loop.source, limit=12) if loop.source else ()
+    if any(isinstance(bound, Unknown) and bound.is_an_option for bound in bounds):
+        return Fixed("medium", "once for each of as many epochs as the command line asks for")
+    return PerCall(1.0 if on_tpu else 0.1, at_most="medium", why_no_more="each call also does a whole epoch's work")
 
 
 def strategy_scope(fit: Fit) -> Scope | None:

@@ -101,7 +101,7 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
 
 def _true_default(compiled: Compile) -> Unknown | None:
     value = compiled.call.given(None, "run_eagerly")
-    return value if isinstance(value, Unknown) and value.is_a_default and value.literal is True else None
+    return value if isinstance(value, Unknown) and value.default_in is not None and value.literal is True else None
 
 
 def _assigns_true(assigned: RunEagerlySet) -> bool:

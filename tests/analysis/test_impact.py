@@ -30,6 +30,32 @@ def findings(tmp_path, text, **others):
         ("for i in range(800):\n    if not i % 10:\n        net.predict(x[i])\n", "low", "about 80 calls in all"),
         ("for i in range(800):\n    if i % 10:\n        net.predict(x[i])\n", "high", "about 800 calls in all"),
         ("for row in rows:\n    net.predict(row)\n    plt.show()\n", "low", "each iteration also draws a figure"),
+        (
+            "def view(y):\n    plt.imshow(y)\nfor row in rows:\n    view(net.predict(row))\n",
+            "low",
+            "each iteration also draws a figure",
+        ),
+        ("for row in rows:\n    net.predict(row)\n    cv2.waitKey(0)\n", "low", "each iteration also waits for a key"),
+        ("for row in rows:\n    net.predict(row)\n    cv2.waitKey(1)\n", "high", "on every iteration of a loop"),
+        ("for r in rows:\n    net.predict(r)\n    if r:\n        plt.show()\n", "high", "on every iteration of a loop"),
+        (
+            "import os\nfor name in os.listdir('in'):\n    cv2.imwrite(name, net.predict(read(name)))\n",
+            "low",
+            "it goes once through a folder, and writes a picture of each result",
+        ),
+        (
+            "@tf.function\ndef step():\n    adam.apply_gradients(g)\n"
+            "while more():\n    net.predict(draw())\n    for _ in range(5000):\n        step()\n",
+            "low",
+            "each iteration also runs a whole training loop",
+        ),
+        ("for _ in range(20):\n    net.fit(x, y)\n", "low", "about 20 calls in all"),
+        (
+            "import argparse\ncli = argparse.ArgumentParser()\ncli.add_argument('--n', default=20)\n"
+            "for _ in range(cli.parse_args().n):\n    net.fit(x, y)\n",
+            "medium",
+            "once for each of as many epochs as the command line asks for",
+        ),
         ("for _ in range(5000):\n    net.fit(x, y)\n", "medium", "each call also does a whole epoch's work"),
         (
             "def run(verbose=False):\n    for x in rows:\n        if verbose:\n            net.predict(x)\nrun()\n",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,10 +10,12 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from tflint_perf.analysis.domain.context import Loop, Site
-from tflint_perf.analysis.domain.events import Created, EagerModeSet, Event, ModelUse, WeightsLoaded
+from tflint_perf.analysis.domain.events import ApplyGradients, Created, EagerModeSet, Event, ModelUse, WeightsLoaded
 from tflint_perf.analysis.domain.objects import Instance, Kind
+from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.core.target import Target
 
+_STEPS_OF_A_TRAINING = 1000
 _E = TypeVar("_E", bound=Event)
 
 
@@ -79,6 +82,19 @@ class Program:
         """Whether a switch, such as a debug flag, decides if the code at `event` is traced."""
         others = self.at_same_place(event)
         return any(other.context.tracer and not other.context.compatible(event.context) for other in others)
+
+    @cached_property
+    def loops_of_whole_trainings(self) -> set[Loop]:
+        """Those that, on every iteration, run another loop that counts a long way through training steps."""
+        found: set[Loop] = set()
+        for update in self.of(ApplyGradients):
+            loops = update.context.loops
+            for outer, inner in itertools.pairwise(loops):
+                counts = inner.source is not None and inner.source.op is Op.RANGE
+                is_long = counts and (inner.trip_count or 0) >= _STEPS_OF_A_TRAINING
+                if is_long and not any(outer in test.varies_with for test in outer.tests_before(inner.context)):
+                    found.add(outer)
+        return found
 
     def created(self, kind: Kind) -> list[Instance]:
         return [event.instance for event in self.of(Created) if event.instance.kind is kind]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -53,7 +54,7 @@ def _interpret(
     """Repeats until no skipped call matters to what the rules say. Each round follows more, so it ends."""
     places = {name: position for position, name in enumerate(plan.entry_points)}
     demand = Demand()
-    while True:
+    for done in itertools.count(1):
         focus = plan.focus(demand.met)
         trace = entry_points.run(sources, entry_points.Job(sources.entry_module, places, focus, plan.causes), demand)
         program = Program(trace.events, sources)
@@ -63,10 +64,11 @@ def _interpret(
         wider = widened(demand, trace, focus, (*(outcome.call for outcome in said), *events))
         is_same_focus = plan.focus(wider.met).signals == focus.signals
         # A run that was cut short has left its note, and is worth repeating only to check what it found.
-        is_cut_short = trace.bounds_hit and not any(isinstance(outcome, Diagnosis) for outcome in said)
+        is_cut_short = trace.bounds_hit and (done > 2 or not any(isinstance(each, Diagnosis) for each in said))
         if (is_same_focus and wider._replace(met=demand.met) == demand) or (is_cut_short and demand.met):
-            return trace, program, outcomes
+            break
         demand = wider
+    return trace, program, outcomes
 
 
 def _analyse_into(result: ModuleResult, sources: ProjectSources, plan: ModulePlan) -> None:
@@ -105,7 +107,7 @@ def _candidates(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Ite
     for diagnosis in diagnoses:
         contexts = [diagnosis.call.context, *(event.context for event in diagnosis.events)]
         assumed = sorted({_function_key(entry.identity) for context in contexts for entry in context.entry_points})
-        rating = rate(diagnosis.cost or rule.cost, diagnosis.call.context)
+        rating = rate(diagnosis.cost or rule.cost, diagnosis.call.context, program)
         if (known := worst_of_each.get(tuple(assumed))) is None or rating.rank > known[1].rank:
             worst_of_each[tuple(assumed)] = (diagnosis, rating)
     fix = _plan_fix(rule, program, diagnoses)

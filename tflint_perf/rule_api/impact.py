@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import libcst as cst
 
-from tflint_perf.analysis.domain.context import Context, Loop
+from tflint_perf.analysis.domain.context import Context
 from tflint_perf.analysis.domain.tags import Op
-from tflint_perf.analysis.domain.values import MISSING, Condition, Unknown, Value, provenance, whole_number
+from tflint_perf.analysis.domain.values import MISSING, Condition, Unknown, provenance, whole_number
+from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import IMPACTS, Impact
 from tflint_perf.rule_api.costs import Cost, Fixed, PerCall
+from tflint_perf.rule_api.surroundings import preview_reason
 
 MEDIUM_SECONDS = 10
 HIGH_SECONDS = 60
 """The time that one run of the program must waste for each impact."""
 _UNKNOWN_TRIP_COUNT = 1000
 _UNKNOWN_PERIOD = 100
-_DRAWS = frozenset({"show", "savefig"})
 
 
 class Rating(NamedTuple):
@@ -31,10 +32,10 @@ class Rating(NamedTuple):
         return IMPACTS.index(self.impact)
 
 
-def rate(cost: Cost, context: Context) -> Rating:
+def rate(cost: Cost, context: Context, program: Program) -> Rating:
     """The lowest of what the evidence allows."""
     rating = Rating(*cost) if isinstance(cost, Fixed) else _by_frequency(cost, context)
-    return min((rating, *_limits(cost, context)), key=lambda each: each.rank)
+    return min((rating, *_limits(cost, context, program)), key=lambda each: each.rank)
 
 
 def group_of(context: Context) -> str | None:
@@ -49,7 +50,7 @@ def group_of(context: Context) -> str | None:
 def _by_frequency(cost: PerCall, context: Context) -> Rating:
     loops = context.repeating_loops()
     counts = [loop.trip_count for loop in loops]
-    periods = list(_periods(context))
+    periods = [period for period in _periods(context) if period != 1]
     period = math.prod(each or _UNKNOWN_PERIOD for each in periods)
     runs = math.prod(_UNKNOWN_TRIP_COUNT if count is None else count for count in counts) / period
     seconds = runs * cost.seconds
@@ -60,6 +61,8 @@ def _by_frequency(cost: PerCall, context: Context) -> Rating:
     if None not in counts and None not in periods:
         bound = "up to" if any(loop.can_break for loop in loops) else "about"
         return Rating(impact, f"{bound} {_rounded(runs)} {cost.noun} in all")
+    if isinstance(loops[-1].site.node if loops else None, cst.FunctionDef):
+        return Rating(impact, "on every request")
     if periods:
         return Rating(
             impact, f"once in {period:,} iterations" if None not in periods else "only every so many iterations"
@@ -84,36 +87,27 @@ def _periods(context: Context) -> Iterator[int | None]:
             yield abs(whole_number(remainder.operands[1]) or 0) or None
 
 
-def _limits(cost: Cost, context: Context) -> Iterator[Rating]:
+def _limits(cost: Cost, context: Context, program: Program) -> Iterator[Rating]:
     if isinstance(cost, PerCall):
         yield Rating(cost.at_most, cost.why_no_more)
     flags = [flag for condition in context.branches if (flag := _flag_left_off(condition))]
-    if flags:
-        name = min(flag.name for flag in flags)
-        if context.entry_points:
-            yield Rating("medium", f"only where a caller passes `{name}`")
+    for flag in sorted(flags, key=lambda flag: flag.name):
+        # A library's parameter is for its users to pass, where a script's own is not.
+        if context.entry_points or flag.default_in != program.root:
+            yield Rating("medium", f"only where a caller passes `{flag.name}`")
         else:
-            yield Rating("low", f"no caller passes the `{name}` that leads here")
-    if isinstance(cost, PerCall) and context.loops and _draws_a_figure(context.loops[-1]):
-        yield Rating("low", "each iteration also draws a figure")
+            yield Rating("low", f"no caller passes the `{flag.name}` that leads here")
+    if isinstance(cost, PerCall) and context.loops:
+        if reason := preview_reason(context):
+            yield Rating("low", reason)
+        if context.loops[-1] in program.loops_of_whole_trainings:
+            yield Rating("low", "each iteration also runs a whole training loop")
 
 
-def _flag_left_off(condition: Condition) -> Value | None:
+def _flag_left_off(condition: Condition) -> Unknown | None:
     """The parameter whose default, which is still in place, would take the other side of this branch."""
     test, holds = condition
     if test.literal is MISSING or bool(test.literal) == holds:
         return None
-    defaults = (part for part in provenance(test, limit=3) if isinstance(part, Unknown) and part.is_a_default)
+    defaults = (part for part in provenance(test, limit=3) if isinstance(part, Unknown) and part.default_in)
     return next((default for default in defaults if isinstance(default.literal, bool | str)), None)
-
-
-def _draws_a_figure(loop: Loop) -> bool:
-    """Matplotlib takes longer over that than any call's set-up does."""
-    node = loop.site.node
-    lines = node.body.body if isinstance(node, cst.For | cst.While) else ()
-    for statement in (small for line in lines if isinstance(line, cst.SimpleStatementLine) for small in line.body):
-        match statement:
-            case cst.Expr(value=cst.Call(func=cst.Attribute(value=cst.Name(value="plt" | "pyplot"), attr=method))):
-                if method.value in _DRAWS:
-                    return True
-    return False

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from tflint_perf.analysis.domain.context import Call
     from tflint_perf.analysis.domain.objects import DefinitionKey, Instance
 
@@ -144,8 +146,10 @@ class Unknown(Value):
     """The layer or model whose call returned it."""
     is_python_index = False
     """It picks from a list or a dict inside a `tf.function`, as a tensor could not."""
-    is_a_default = False
-    """It is the default value of a function's parameter."""
+    default_in: Path | None = None
+    """The file of the function whose parameter has it as its default."""
+    is_an_option = False
+    """It is the default of a command-line option."""
     role: Instance | None = None
     """The TensorFlow object that its use has shown it to be."""
     skipped: DefinitionKey | None = None

@@ -8,27 +8,22 @@ stand for the next.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Call, Context
 from tflint_perf.analysis.domain.events import Event
-from tflint_perf.analysis.domain.objects import Class, Deferred, DictValue, Function, Instance, Kind, held_by
-from tflint_perf.analysis.domain.store import Changes
-from tflint_perf.analysis.domain.symbols import value_kind_of
-from tflint_perf.analysis.domain.tags import Op
+from tflint_perf.analysis.domain.objects import Class, Deferred, Function, Instance, held_by
 from tflint_perf.analysis.domain.values import (
     MISSING,
     NONE,
-    Choice,
     Const,
     External,
-    ListValue,
     Unknown,
     Value,
-    either,
     is_number,
 )
 from tflint_perf.analysis.interpreter.call_cache import is_blank
+from tflint_perf.analysis.interpreter.replay import Run, objects_given, replay
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -37,18 +32,6 @@ _RUNS_AS_PROOF = 2
 MAX_REPEATS = 800
 """How many calls may be followed from a place for a third time or more. After that, only a few variants of each are."""
 _TOO_MANY_REPEATS = "the program has too many variants, so from here on each call was followed for only a few of them"
-_DEPTH = 4
-
-
-class Run(NamedTuple):
-    call: Call
-    result: Value
-    written: Changes
-    """What it stored in older objects and variables."""
-    made_from: int
-    """The serial of the first object that it made."""
-    details: Hashable
-    """If it emitted events, which were all repeats: its surroundings and numbers, which rules look at."""
 
 
 class CallHistory:
@@ -82,15 +65,15 @@ class CallHistory:
             self.is_exhausted = True
             m.trace.bounds_hit.setdefault(_TOO_MANY_REPEATS, call.site)
 
-        events, signatures, emitted = self._events, len(self._signatures), len(m.trace.events)
-        made_from, mark = m.process.instances_made, m.store.open()
+        events, signatures = self._events, len(self._signatures)
+        mark, began = m.store.open(), m.store.clock
         result = run()
-        written = m.store.changes(mark)
+        done = Run(call, result, m.store.changes(mark), began, _details_of(call) if self._events > events else None)
         m.store.close(mark)
-        done = Run(call, result, written, made_from, _details_of(call) if self._events > events else None)
         here.append(done)
         # A copy cannot stand for a model or an optimizer that it made and hands on.
-        hands_on = len(m.trace.events) > emitted and _holds_new_objects(m, done)
+        made = (value for value in done.made if isinstance(value, Instance))
+        hands_on = any(instance.kind in m.pruner.focus.kinds or instance.api == "Embedding" for instance in made)
         if hands_on or len(self._signatures) > signatures or (result is not NONE and result.literal is not MISSING):
             self._runs.pop(key, None)
         else:
@@ -107,26 +90,10 @@ class CallHistory:
         return runs if len(runs) >= _RUNS_AS_PROOF else []
 
     def _replay(self, m: Machine, runs: list[Run], call: Call) -> Value:
-        """Makes a run's writes again, on this call's objects, and gives a result like the run's."""
-        objects = _objects(call)
-        run = next((run for run in reversed(runs) if _objects(run.call) == objects), runs[-1])
+        objects = objects_given(call)
+        run = next((run for run in reversed(runs) if run.objects == objects), runs[-1])
         self._events += bool(run.details)
-        now = {old.namespace: new.namespace for old, new in zip(_objects(run.call), objects, strict=False)}
-        for (namespace, name), value in run.written.items():
-            m.store.write(now.get(namespace, namespace), name, _copy(m, value, call, run.made_from))
-        m.trace.operations.append("unseen")
-        given = dict(zip(run.call.values, call.values, strict=False))
-        return given.get(run.result) or _copy(m, run.result, call, run.made_from)
-
-
-def _holds_new_objects(m: Machine, run: Run) -> bool:
-    level = {run.result, *run.written.values()}
-    for _ in range(_DEPTH):
-        made = (value for value in level if isinstance(value, Instance) and value.serial >= run.made_from)
-        if any(instance.kind in m.pruner.focus.kinds or instance.api == "Embedding" for instance in made):
-            return True
-        level = {part for value in level for part in held_by(value)}
-    return False
+        return replay(m, run, call)
 
 
 def _details_of(call: Call) -> Hashable:
@@ -151,33 +118,8 @@ def _surroundings(context: Context) -> Hashable:
     )
 
 
-def _copy(m: Machine, value: Value, call: Call, made_from: int, depth: int = 2) -> Value:
-    if isinstance(value, ListValue) and depth:
-        return m.items(
-            value.kind, [_copy(m, item, call, made_from, depth - 1) for item in value.items], exact=value.exact
-        )
-    if isinstance(value, Choice) and depth and not is_blank(value):
-        return either(_copy(m, option, call, made_from, depth - 1) for option in value.possible())
-    if isinstance(value, Instance) and value.serial >= made_from and (value.cls or value.kind is Kind.MODEL):
-        twin = m.create(value.kind, value.api, value.origin.at(call.context), value.cls)
-        twin.spelling, twin.arguments = value.spelling, value.arguments
-        twin.namespace.values.update(value.namespace.values)
-        return twin
-    if not isinstance(value, Unknown | Choice) or not is_blank(value) or value.literal is not MISSING:
-        return value
-    loops = frozenset(m.context.loops if value.varies_with else ())
-    copy = Unknown(Op.CALL, call.values, name=value.name, value_kind=value_kind_of(value), varies_with=loops)
-    # The original is its first operand, so that any skipped call behind that can still be asked for.
-    copy.operands, copy.layers = (value, *copy.operands), copy.layers | value.layers
-    return copy
-
-
 def _is_plain(run: Run) -> bool:
     return not run.written and not run.details and is_blank(run.result)
-
-
-def _objects(call: Call) -> list[Instance | DictValue]:
-    return [value for value in call.values if isinstance(value, Instance | DictValue)]
 
 
 def _shape_of(value: Value, depth: int) -> object:

@@ -26,7 +26,7 @@ def function(m: Machine, node: cst.FunctionDef | cst.Lambda, name: str) -> Funct
             # A default is an option that a caller may set, so both sides of a test of it count.
             if type(value) is Const and value.literal is not None:
                 value = default = configurable(parameter.name.value, value.literal)
-                default.is_a_default = True
+                default.default_in = made.tree.path
             made.defaults[parameter.name.value] = value
     # Another module's own analysis enters its functions, but only this one has the closures that its calls make.
     is_closure = made.closure is not None and made.closure.function is not None

@@ -30,10 +30,16 @@ def _define_flag(m: Machine, name: str, call: Call) -> Value:
     flag, default = call.first("name").literal, call.given(1, "default")
     if not isinstance(flag, str):
         return Unknown()
-    value = m.process.values[flag] = configurable(flag, _default(default))
+    value = m.process.values[flag] = _option(flag, _default(default))
     holder = m.create(Kind.PLAIN, "", call)
     m.set(holder, "value", value)
     return holder
+
+
+def _option(name: str, default: object) -> Value:
+    option = configurable(name, default)
+    option.is_an_option = True
+    return option
 
 
 def _default(value: Value | None) -> object:
@@ -62,7 +68,7 @@ def _add_argument(m: Machine, parser: Instance, name: str, call: Call) -> Value:
         action = call.keywords.get("action", NONE).literal
         implied = {"store_true": False, "store_false": True}.get(str(action), MISSING)
         default = call.given(None, "default")
-        m.set(parser, key, configurable(key, implied if default is None else _default(default)))
+        m.set(parser, key, _option(key, implied if default is None else _default(default)))
     return NONE
 
 
