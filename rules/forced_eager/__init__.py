@@ -46,8 +46,16 @@ import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import switches
-from tflint_perf.analysis.domain.context import Context
-from tflint_perf.analysis.domain.events import Compile, EagerForced, Event, RunEagerlySet
+from tflint_perf.analysis.domain.context import Context, many_iterations
+from tflint_perf.analysis.domain.events import (
+    ApplyGradients,
+    Compile,
+    EagerForced,
+    Event,
+    ModelUse,
+    RunEagerlySet,
+    TracedCall,
+)
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Const, Unknown, Value
@@ -58,6 +66,7 @@ from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
 from tflint_perf.rule_api.rule import Rule
 
 _ADVICE = "so every step dispatches its ops one by one from Python. Remove it, or put it behind a debug flag."
+_IDLE = Fixed("low", "this script trains nothing")
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -96,7 +105,17 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
         if switched_back or is_conditional or _is_optional(event.context):
             yield Switched(event.call)
         else:
-            yield Diagnosis(event.call, f"This turns off every `tf.function`, {_ADVICE}", (), [event])
+            cost = _IDLE if _is_all_of_an_idle_script(program, event) else None
+            yield Diagnosis(event.call, f"This turns off every `tf.function`, {_ADVICE}", (), [event], cost=cost)
+
+
+def _is_all_of_an_idle_script(program: Program, forced: EagerForced) -> bool:
+    """Whether the script neither trains, predicts nor loops over a `tf.function`. A package's users may do so."""
+    if forced.context.entry_points or forced.site.tree.path.name == "__init__.py":
+        return False
+    looped = (call for call in program.of(TracedCall) if many_iterations(call.context.loops))
+    uses = (use for use in program.of(ModelUse) if not isinstance(use, Compile))
+    return all(event.context.entry_points for event in (*looped, *uses, *program.of(ApplyGradients)))
 
 
 def _true_default(compiled: Compile) -> Unknown | None:

@@ -75,11 +75,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
             continue
         if program.in_graph_mode(predict.site) or any(map(_is_seldom_true, loops[-1].tests_before(predict.context))):
             continue
-        advice = "Use `predict_on_batch` or, if no input depends on the last result, gather them and predict once."
+        advice = "Use `predict_on_batch` or, if no input depends on the last result, gather them into larger calls."
         if loops[-1].hook:
             advice = "Use `predict_on_batch`."
         if any(strategies.distributes(scope.strategy) for scope in predict.scopes):
-            advice = "Gather the inputs and predict once."
+            advice = "Gather the inputs into fewer, larger calls."
         message = f"`{predict.method}` has a fixed set-up cost, and is called {how_often(loops[-1])}. {advice}"
         yield Diagnosis(predict.call, message, loop_steps(loops[-1], predict.context), [predict])
 

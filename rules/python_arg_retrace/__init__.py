@@ -49,6 +49,7 @@ from collections.abc import Iterator
 
 from tflint_perf.analysis.domain.context import many_iterations
 from tflint_perf.analysis.domain.events import TracedCall
+from tflint_perf.analysis.domain.objects import Kind, instances
 from tflint_perf.analysis.domain.signals import InLoop, Trigger
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import ListValue, Unknown, Value, is_none
@@ -66,6 +67,11 @@ def check(program: Program) -> Iterator[Diagnosis]:
         if call.context.tracer or function.concrete or not is_none(function.origin.argument(1, "input_signature")):
             continue
         invariant = [loop for loop in call.context.repeating_loops() if loop.is_invariant(function, call.context)]
+        # A new model in the same call is traced anew whatever the other arguments are.
+        remade = {
+            loop for value in call.call.values for model in instances(value, Kind.MODEL) for loop in model.varies_with
+        }
+        invariant = [loop for loop in invariant if loop not in remade]
         for value in changing_arguments(call):
             loops = [loop for loop in invariant if loop in value.varies_with]
             if many_iterations(loops) and not value.is_python_index:
@@ -82,7 +88,9 @@ def check(program: Program) -> Iterator[Diagnosis]:
                     *loop_steps(loops[-1], call.context, "it changes with this loop"),
                     (function.origin.site, "traced here"),
                 ]
-                yield Diagnosis(call.call, message, trail, [call], detail=value)
+                # Other loops only bring values back that have been traced.
+                tracing = call.call.at(call.context._replace(loops=tuple(loops)))
+                yield Diagnosis(tracing, message, trail, [call], detail=value)
                 break
 
 

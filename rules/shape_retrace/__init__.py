@@ -6,8 +6,8 @@ Reports a call of a `tf.function` in a loop, where an argument's shape visibly c
 changes, is a prefix such as `tokens[:, :i]`, grows by `concat` or `append`, or comes from `padded_batch` with no fixed
 `padded_shapes`. It reports `fit` on such batches under TPUStrategy or with `jit_compile=True`.
 
-It is quiet for an `input_signature` or `reduce_retracing`, except under XLA, for fixed padding, and for one short last
-batch. `confirm` also finds the shapes that only a run can show.
+It is quiet for an `input_signature` or `reduce_retracing`, except under XLA, for padding with any fixed size, for
+pipelines that resize images, and for one short last batch. `confirm` also finds the shapes that only a run can show.
 
 It has been read on fewer than five findings in real code.
 
@@ -51,12 +51,13 @@ or silently takes the wrong branch. There is no fix under XLA.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from tflint_perf.analysis import keras_objects, shapes, strategies
 from tflint_perf.analysis.domain.context import Call, Loop, total_trip_count
 from tflint_perf.analysis.domain.events import Fit, TracedCall
-from tflint_perf.analysis.domain.objects import Instance, Kind, instances
+from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, underlying
 from tflint_perf.analysis.domain.signals import Api, InLoop, Trigger
 from tflint_perf.analysis.domain.tags import Op, Trait
 from tflint_perf.analysis.domain.values import NONE, ListValue, Unknown, Value, is_none
@@ -67,6 +68,7 @@ from tflint_perf.rule_api.rule import Rule
 
 _FEWEST_SHAPES = 10
 _KEEPS_SHAPES = {"prefetch", "cache", "shuffle", "repeat", "take", "skip", "with_options", "distribute"}
+_SIZES_IMAGES = re.compile(r"\bimage\.(resize|\w*crop|pad)")
 _PAD = "Pad to one length, or to a few buckets."
 _UNDER_XLA = Fixed("high", "XLA compiles once for each shape")
 
@@ -132,7 +134,16 @@ def _uneven_padding(dataset: Value | None) -> Instance | None:
     if last is None or last.api != "padded_batch":
         return None
     padded = last.origin.argument(1, "padded_shapes")
-    return last if padded is None or any(size.literal in (None, -1) for size in _sizes(padded)) else None
+    is_open = padded is None or all(size.literal in (None, -1) for size in _sizes(padded))
+    return last if is_open and not any(map(_may_fix_the_size, keras_objects.pipeline(last))) else None
+
+
+def _may_fix_the_size(stage: Instance) -> bool:
+    """Image pipelines pad batches whose elements they have already resized, often in a helper."""
+    if stage.api != "map":
+        return False
+    functions = [part for part in underlying(stage.origin.first("map_func")) if isinstance(part, Function)]
+    return not functions or any(_SIZES_IMAGES.search(function.tree.code) for function in functions)
 
 
 def _sizes(shape: Value) -> Iterator[Value]:

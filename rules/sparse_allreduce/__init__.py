@@ -116,7 +116,9 @@ def _message(reduction: Reduction, target: Target) -> str | None:
             advice = "Use MultiWorkerMirroredStrategy, or TensorFlow 2.13 or newer without `cross_device_ops`."
         else:
             advice = "On TensorFlow 2.13 or newer, drop `cross_device_ops`: the default all-gathers the slices."
-        return f"{subject} by {gathering[0].api}, which gathers it all on one device. {advice}"
+        given = reduction.scope.strategy.arguments.given(1, "cross_device_ops", "cross_tower_ops")
+        where = ", where that is chosen," if given and len(given.possible()) > 1 else ","
+        return f"{subject} by {gathering[0].api}{where} which gathers it all on one device. {advice}"
     if target.at_least(FIRST_WITH_COLLECTIVE_DEFAULT):
         return f"{subject}, which all-gathers every looked-up row. {densify}" if reduction.is_small else None
     advice = densify if reduction.is_small else "Upgrade to 2.13 or newer, or use MultiWorkerMirroredStrategy."

@@ -21,6 +21,9 @@ def goes_over_rows(event: RowLoop) -> bool:
     # AutoGraph makes one op of a loop whose bound is a tensor.
     if value_kind_of(source.operands[0]) is ValueKind.TENSOR or total_trip_count([loop]) < _FEWEST_ROWS:
         return False
+    # A method that reads a tensor's value can only run eagerly, where nothing is unrolled.
+    if "numpy" in tree.identifiers([method.node]).split():
+        return False
     assert isinstance(node, cst.For)
     inputs, counter = parameters[1].name.value, tree.text(node.target)
     assigned = [part for part in tree.walk(method.node) if isinstance(part, cst.AssignTarget)]

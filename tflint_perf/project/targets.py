@@ -51,4 +51,5 @@ class Targets:
                 line for first, last in index.outline.statement_lines for line in lines[first - 1 : last]
             )
         required = versions.required_by(code, bare_code, running, aliases, frozenset(imported))
+        required += [Target(newest=(1, 15))] if file.document.ran_on_tensorflow_1 else []
         return [*required, installed] if (installed := installed_target(file.document.magics)) else required

@@ -56,6 +56,8 @@ class Document(abc.ABC):
     """Python cannot run the file as it is, but it can run `code`."""
     skip_reason: str | None = None
     """Why there is no code although the file is sound, as in a notebook in another language."""
+    ran_on_tensorflow_1: bool = False
+    """A notebook's kernel was Python 2, or its saved output has multi-backend Keras's greeting."""
 
     @abc.abstractmethod
     def locate(self, line: int) -> tuple[int | None, int]:

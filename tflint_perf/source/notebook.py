@@ -46,6 +46,11 @@ class Notebook(Document):
         self._content = content
         notebook = _parse(_decoded(content))
         sources = _code_sources(notebook)
+        kernel = str(_member(notebook, "metadata", "language_info", "version"))
+        outputs = (str(_member(cell, "outputs")) for cell in notebook.get("cells", ()))
+        self.ran_on_tensorflow_1 = kernel.startswith("2.") or any(
+            "Using TensorFlow backend." in each for each in outputs
+        )
         if language := _other_language(notebook):
             self.skip_reason = f"the notebook's language is {language}"
             sources = {}
