@@ -99,6 +99,15 @@ def test_the_bound_for_eager_ops_takes_in_the_arithmetic_that_a_graph_can_fuse(m
         assert (each["share"], each["max_speedup"]) == pytest.approx((0.5, 5))
 
 
+@pytest.mark.parametrize(("fits", "share"), [(2, 0.1), (100, 0.4)])
+def test_fit_in_a_loop_wastes_the_cost_of_each_batch_only_if_each_fit_has_one(made_up, fits, share):
+    made_up.recording.sites = [dataclasses.replace(made_up.recording.sites[0], api="fit", starts=fits)]
+    for seconds, part, activity in ((6, "call", "graph"), (3, "loop", "tensorflow"), (1, "setup", "tensorflow")):
+        made_up.spend(seconds, part, activity, 3)
+    made_up.find("TFP001", 3)
+    assert made_up.profile().findings[0].share == pytest.approx(share)
+
+
 def test_freeing_an_iterator_is_input(made_up):
     made_up.spend(4, "between", "python", 2)
     made_up.spend(5, "between", "python", 4)

@@ -113,7 +113,7 @@ class _Segments:
         site = self._site
         if site.api not in KERAS_LOOPS:
             cause = "call"
-        elif self._part == "setup" or (site.api != "fit" and site.calls <= 2 * site.starts):
+        elif self._part == "setup" or (site.starts > 1 and site.calls <= 2 * site.starts):
             cause = "setup"
         else:
             cause = "epoch" if self._part == "epoch" else "batch"

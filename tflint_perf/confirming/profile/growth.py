@@ -13,6 +13,7 @@ from tflint_perf.confirming.profile.results import Cost, MemoryGrowth, Place
 from tflint_perf.confirming.protocol import Growth, Lines, Recording
 
 _PARTS = 5
+_FEWEST_STEPS = 20
 _LEAST_GROWTH = 2**21
 """Bytes over the whole measurement. Allocators drift by less."""
 _ADDERS = {"append", "appendleft", "extend", "add", "insert", "setdefault", "update"}
@@ -34,8 +35,8 @@ def find_growth(
     # A leak goes on. A buffer that fills, or one jump, leaves some parts flat.
     steady = sum(each > slope / 3 for each in slopes) >= _PARTS - 1 and slopes[-1] > slope / 3
     place, reason = _culprit(recording, costs, listing, slope * steps)
-    # Allocators and profilers creep too, so growth that nothing explains has to be larger.
-    if not steady or slope * steps < _LEAST_GROWTH * (1 if reason else 16):
+    # Allocators and profilers creep too, so growth that nothing explains has to be larger and last longer.
+    if not steady or slope * steps < _LEAST_GROWTH * (1 if reason else 16) or not (reason or steps >= _FEWEST_STEPS):
         return None
     steps_left = None if recording.free_bytes is None else recording.free_bytes / slope
     is_bounded = all(cut.planned for cut in recording.cuts)

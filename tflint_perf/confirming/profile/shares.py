@@ -33,11 +33,11 @@ class _Waste(NamedTuple):
 _OVERHEAD = tuple(kind for kind in KINDS if kind != "compute")
 _REMADE = _Waste(line=_OVERHEAD, loop=("tracing/function", "tracing/graph"))
 _WASTE = {
-    "TFP001": _Waste(line=("call-setup", "tracing", "callback")),
+    "TFP001": _Waste(line=("call-setup/setup", "tracing")),
     "TFP003": _Waste(step=("eager",)),
     "TFP008": _Waste(step=("eager",)),
     "TFP009": _REMADE,
-    "TFP010": _Waste(line=("call-setup", "input/arrays", "callback")),
+    "TFP010": _Waste(line=("call-setup/setup", "input/arrays", "callback")),
     "TFP011": _REMADE,
     "TFP012": _Waste(line=("tracing",)),
     "TFP013": _Waste(anywhere=("eager/forced",)),

@@ -30,10 +30,12 @@ def _where_it_goes(profile: Profile) -> str:
     other = next((cost for cost in profile.costs if cost.kind != "compute"), None)
     if other is profile.costs[0] or not compute:
         return _culprit(profile.costs[0], profile)
-    arithmetic = f"{percent(sum(cost.share for cost in compute))} of the time is the model's own arithmetic"
+    share = sum(cost.share for cost in compute)
+    arithmetic = f"{percent(share)} of the time is the model's own arithmetic"
     if other is not None and other.share >= _WORTH_ACTING_ON:
         return f"{arithmetic}. Beside it, {_culprit(other, profile)}"
-    return f"{arithmetic}{_at(compute[0].place)}, so there is little to gain around it. {compute[0].advice}"
+    rest = "so there is little to gain around it" if 1 - share < _WORTH_ACTING_ON else "and no other cost is large"
+    return f"{arithmetic}{_at(compute[0].place)}, {rest}. {compute[0].advice}"
 
 
 def _culprit(cost: Cost, profile: Profile) -> str:
