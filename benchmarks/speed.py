@@ -101,9 +101,9 @@ def files_to_edit(tree: Path) -> tuple[Path, Path]:
 
 
 def one_edit_in_an_editor(path: Path) -> Cost:
-    """The median of five, as the language server checks them, after the file has been opened."""
+    """The median of three, as the language server checks them, after the file has been opened."""
     engine, times = Engine(Config(Options()), cache=True), []
-    for _ in range(6):
+    for _ in range(4):
         start = time.process_time()
         engine.set_buffer(path, path.read_bytes() + new_function())
         engine.check([path], follow_trails=True)
