@@ -96,6 +96,7 @@ def files_to_edit(tree: Path) -> tuple[Path, Path]:
     engine, scripts = Engine(config), [path for path in find_files([tree], config) if path.suffix == ".py"]
     importers = Counter(module for path in scripts for module in engine.imported_files(path) if module != path)
     trains = [path for path in scripts if any(word in path.read_bytes() for word in (b".fit(", b".train(", b"Tape"))]
+    trains = [path for path in trains if not engine.is_skipped_test(path)]
     by_size = sorted(trains or scripts, key=lambda path: path.stat().st_size)
     return max(scripts, key=importers.__getitem__), by_size[len(by_size) // 2]
 

@@ -152,6 +152,19 @@ def test_a_finding_moves_with_its_line(project):
     assert cached(project) == {("model.py", 6, "sparse-allreduce")}
 
 
+def test_a_file_that_changes_during_a_check_is_refused_and_nothing_is_stored(project, monkeypatch):
+    def edit_then_analyse(*task, analyse=workers.analyse):
+        write_project(project, {"model.py": "\n" + MODEL})
+        return analyse(*task)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "analyse", edit_then_analyse)
+        (finding,) = check(project, cache=True).findings
+    assert "changed while it was being checked" in finding.message
+    write_project(project, {"model.py": MODEL})
+    assert cached(project) == TABLE
+
+
 def test_a_file_that_does_not_matter_is_not_kept_in_memory(project):
     write_project(project, {"data.py": f"BLOB = '{'A' * 3_000_000}'\n"})
     engine = Engine(config := Config(Options()))

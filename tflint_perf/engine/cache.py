@@ -73,6 +73,12 @@ class Cache:
         if self.get(section, key) != text:
             self._sections[section][key] = self._unsaved[section, key] = text
 
+    def discard(self) -> None:
+        """Forget what was put since the last `save`."""
+        for section, key in self._unsaved:
+            del self._sections[section][key]
+        self._unsaved = {}
+
     def save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}
         if not (self._path and unsaved):

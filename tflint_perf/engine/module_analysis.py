@@ -116,14 +116,12 @@ def _candidates(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Ite
 
 
 def _plan_fix(rule: Rule, program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
-    module = rule.part("fix")
-    if module is None:
+    if (plan := rule.planner) is None:
         return NoFix("no mechanical rewrite is known to keep the program's meaning")
     try:
-        planned: Fix | NoFix = module.plan(program, diagnoses)
+        return plan(program, diagnoses)
     except UnreadableSource as error:
         return NoFix(f"the code around it cannot be parsed: {error.cause}")
-    return planned
 
 
 def _finding(rule: Rule, diagnosis: Diagnosis, rating: Rating, fix: Fix | NoFix) -> Finding:

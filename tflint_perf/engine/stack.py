@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 _RECURSION_LIMIT = 20_000
 _STACK_BYTES = 256 * 2**20
-_FRAME_SLOTS = 2**17
 _one_at_a_time = threading.Lock()
 
 
@@ -21,10 +20,6 @@ def run_on_a_deep_stack(work: Callable[[], None]) -> None:
         except BaseException as error:
             failures.append(error)
 
-    if sys.version_info >= (3, 11):
-        # CPython keeps frames in 16 KiB blocks, and maps or unmaps one whenever a call crosses into it or returns.
-        # A frame this large gets a block twice its size, and every later frame fits in the other half.
-        run.__code__ = run.__code__.replace(co_stacksize=_FRAME_SLOTS)
     thread = threading.Thread(target=run, daemon=True)
     with _one_at_a_time:
         limit, size = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)

@@ -63,7 +63,9 @@ class Workspace:
         return known[self.project.component(path)]
 
     def save(self) -> None:
-        if not self.buffers and not any(file.changed_meanwhile for file in self._files.values()):
+        if any(file.changed_meanwhile for file in self._files.values()):
+            self.cache.discard()
+        elif not self.buffers:
             self.cache.save()
 
     def _index(self, path: Path) -> FileIndex:

@@ -49,7 +49,11 @@ class SourceFile:
 
     @cached_property
     def _loaded(self) -> Document | UnreadableSource:
-        return self.load(self.read())
+        content = self.read()
+        # Findings and edits that were worked out for the earlier content would not fit.
+        return (
+            UnreadableSource("it changed while it was being checked") if self.changed_meanwhile else self.load(content)
+        )
 
     def _from_disk(self) -> bytes | UnreadableSource:
         limit = MAX_NOTEBOOK_SIZE if self.path.name.lower().endswith(".ipynb") else MAX_SCRIPT_SIZE

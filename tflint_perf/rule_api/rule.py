@@ -11,14 +11,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from tflint_perf.rule_api.costs import Cost, Fixed
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.domain.signals import Signal, Trigger
     from tflint_perf.analysis.program import Program
-    from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
+    from tflint_perf.core.findings import Fix
+    from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix, Switched
+
+    Planner = Callable[[Program, list[Diagnosis]], Fix | NoFix]
 
 _RULES_PACKAGE = "tflint_perf.rules"
 
@@ -63,6 +66,12 @@ class Rule:
     @property
     def summary(self) -> str:
         return self.page.partition("\n")[0]
+
+    @property
+    def planner(self) -> Planner | None:
+        """Its `fix.plan`, if it has a fix."""
+        module = self.part("fix")
+        return cast("Planner", module.plan) if module else None
 
     def part(self, name: str) -> ModuleType | None:
         """The rule's `fix` or `verdict` module, if it has one."""

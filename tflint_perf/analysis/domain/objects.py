@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.store import Changes, Mark, Namespace
@@ -45,8 +45,11 @@ class Deferred(Imported):
     """A function or class, of a module that has not run, whose summary says that most calls of it can be skipped."""
 
 
+ExitKind = Literal["end", "return", "break", "continue", "skipped"]
+
+
 class Exit(NamedTuple):
-    how: str
+    how: ExitKind
     guard: PathCondition
     changes: Changes
     value: Value

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from tflint_perf.analysis.domain.tags import Op, ValueKind
 
@@ -206,13 +206,16 @@ class External(Value):
         return self.name
 
 
+ListKind = Literal["list", "tuple", "generator"]
+
+
 class ListValue(Value):
     """A tuple, list, set or iterator. Unless `exact`, the items are a sample, in no order."""
 
     is_filtered = False
     """It comes from a comprehension with an `if`."""
 
-    def __init__(self, kind: str, items: Iterable[Value], *, exact: bool = True) -> None:
+    def __init__(self, kind: ListKind, items: Iterable[Value], *, exact: bool = True) -> None:
         self.kind = kind
         self.items: list[Value] = []
         self.exact = exact

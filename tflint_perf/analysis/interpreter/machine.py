@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 from tflint_perf.analysis.domain.context import Activation, Call, Context, Scope, Site
 from tflint_perf.analysis.domain.events import Created, Event
-from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, Exits, Frame, Instance, Kind
+from tflint_perf.analysis.domain.objects import Class, DictValue, Exit, ExitKind, Exits, Frame, Instance, Kind
 from tflint_perf.analysis.domain.store import Changes, Store
 from tflint_perf.analysis.domain.symbols import Symbols
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
 from tflint_perf.analysis.domain.values import (
     Choice,
+    ListKind,
     ListValue,
     PathCondition,
     Unknown,
@@ -89,7 +90,7 @@ class Machine:
         self.emit(Created(call, instance))
         return instance
 
-    def items(self, kind: str, items: Iterable[Value] = (), *, exact: bool = True) -> ListValue:
+    def items(self, kind: ListKind, items: Iterable[Value] = (), *, exact: bool = True) -> ListValue:
         made = ListValue(kind, items, exact=exact)
         made.born = self.store.clock
         return made
@@ -172,7 +173,7 @@ class Machine:
             return if_false() if true is None else if_true()
         return self.fork([(true, if_true), (false, if_false)])
 
-    def leave(self, exits: Exits, how: str, value: Value) -> None:
+    def leave(self, exits: Exits, how: ExitKind, value: Value) -> None:
         """Record a `return`, `break` or `continue`, or the end of the body."""
         self.frame.early_exits += 1
         exits.taken.append(Exit(how, self.context.branches - exits.conditions, self.store.changes(exits.mark), value))
