@@ -28,7 +28,7 @@ def install(keras: Any) -> None:
         return call.proceed() or any(each.was_epoch_cut for each in running.all[-1:])
 
     with contextlib.suppress(ImportError, AttributeError):
-        if state.request.shorten and hasattr(keras, "ops"):
+        if (state.request.shorten or state.request.profile_seconds) and hasattr(keras, "ops"):
             patching.replace(private.sequence_adapter(keras), "on_epoch_begin", begin_epoch)
         elif state.request.comparable:
             patching.replace(private.array_adapter(keras), "should_recreate_iterator", starts_afresh)

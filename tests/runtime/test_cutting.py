@@ -65,6 +65,22 @@ for epoch in range(100):
     assert verdicts(report) == [("TFP012", 24, "confirmed")]
 
 
+def test_episodes_go_on_until_an_agent_learns(project, tf215_python):
+    agent = """
+memory = []
+def replay():
+    for _ in range(1000):
+        model.fit(rows, rows, verbose=0)
+
+for episode in range(1000):
+    while np.random.rand() > 1e-9:
+        memory.append(model.predict_on_batch(rows))
+    if len(memory) > 40:
+        replay()
+"""
+    assert verdicts(project.confirm(project.write(MODEL + agent), tf215_python)) == [("TFP001", 11, "confirmed")]
+
+
 def test_a_script_that_makes_no_step_says_so(project, tf215_python):
     result = project.run("confirm", project.write(MODEL), "--python", tf215_python)
     assert result.returncode == 2

@@ -100,7 +100,8 @@ class JudgingListener(Relay):
             for location, verdict in self._unsettled(run)
             if self._is_open(verdict) and (spent.is_outer or not verdict.awaits_next_epoch)
         )
-        wanted = self._waited < _PATIENCE and any(_concerns([spent.loop], location) for location in unseen)
+        is_warming_up = spent.is_outer and not run.steps_trained  # An agent learns only once its memory is full.
+        wanted = self._waited < _PATIENCE and any(is_warming_up or _concerns([spent.loop], each) for each in unseen)
         self._waiting_since = run.seconds if wanted else None
         return wanted
 
