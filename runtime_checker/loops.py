@@ -132,7 +132,6 @@ class Loop(Repetition):
         self._source = source
         self.may_be_cut, self.leaves_early = source.shape.may_be_cut, source.shape.leaves_early
         self.serial = next(_serials)
-        self.iterable: object = None
         self.worked = False
         self.trained = False
         self.is_followed = False
@@ -213,7 +212,6 @@ class Loop(Repetition):
 def each(iterable: Iterable[Any]) -> Iterator[Any]:
     """The items of the innermost `for`, until it is cut."""
     loop = _running.loops[-1]
-    loop.iterable = iterable
     if loop.is_followed:
         with clock.pause:
             loop.planned = aftermath.length_of(iterable)
@@ -229,7 +227,7 @@ def comprehend(site: tuple[str, int, int, tuple[Any, ...]], iterable: Iterable[A
     loop = Loop(*site)
     with loop:
         yield from each(iterable)
-    loop.iterable, _running.comprehension = None, loop
+    _running.comprehension = loop
 
 
 def completed(items: list[Any]) -> list[Any]:

@@ -7,7 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tflint_perf.confirming import judging, versions
-from tflint_perf.confirming.protocol import Cut, FunctionCall, Lines, Predict, RunRequest, Step
+from tflint_perf.confirming.protocol import (
+    Cut,
+    FunctionCall,
+    IteratorDraw,
+    Lines,
+    Predict,
+    RunRequest,
+    Step,
+    StrategyRun,
+)
 from tflint_perf.confirming.session.listener import RunListener
 from tflint_perf.confirming.session.run import FindingLocation, Run
 from tflint_perf.confirming.session.smoke import smoke_run
@@ -45,7 +54,7 @@ class Confirmation:
     @property
     def saw_nothing(self) -> bool:
         """A TensorFlow script with no finding ran no model, as when it lacks its arguments."""
-        calls = any(self.run.heard(kind) for kind in (Step, Predict, FunctionCall))
+        calls = any(self.run.heard(kind) for kind in (Step, Predict, FunctionCall, StrategyRun, IteratorDraw))
         return self.run.ending == "finished" and bool(self.run.versions) and not (self.findings or calls)
 
     @property
