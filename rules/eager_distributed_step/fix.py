@@ -10,7 +10,7 @@ from tflint_perf.analysis.domain.context import Activation, Site
 from tflint_perf.analysis.domain.events import ApplyGradients, StrategyRun
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
-from tflint_perf.rewriting import arguments, blocks, hoisting, names, tracing
+from tflint_perf.rewriting import arguments, blocks, hoisting, names, owners, tracing
 from tflint_perf.rewriting.effects import Code, calls, syntax
 from tflint_perf.rewriting.tracing import Proposal
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
@@ -19,7 +19,7 @@ from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     first = diagnoses[0].events[0]
     assert isinstance(first, StrategyRun)
-    runs = [run for run in program.at_same_place(first) if run.context.tracer is None]
+    runs = owners.sample(run for run in program.at_same_place(first) if run.context.tracer is None)
     steps = [activation for run in runs for activation in run.activations]
     if not all(run.activations for run in runs):
         return NoFix("the step's code cannot be seen, so it is not known whether it can be traced")
@@ -61,7 +61,7 @@ def _is_decorable(code: Code, runs: list[StrategyRun], steps: list[Activation]) 
     if not isinstance(function.node, cst.FunctionDef) or function.node.decorators or function.tree is not tree:
         return False
     for update in code.program.of(ApplyGradients):
-        if any(one.function.node is function.node and one not in steps for one in update.context.calls):
+        if any(one.function.node is function.node and one.call.site != runs[0].site for one in update.context.calls):
             return False
     definition = code.node(function.site)
     assert isinstance(definition, syntax.Function)

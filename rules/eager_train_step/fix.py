@@ -24,6 +24,7 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     if any(update.context.replica for update in program.at_same_place(first)):
         return NoFix("a strategy also runs this code, and cannot call a traced function that applies gradients")
     updates = [first, *(u for u in program.at_same_place(first) if u is not first and u.context.tracer is None)]
+    updates = owners.sample(updates)
     code = Code(program, updates)
     eager = {update.site: update for update in program.of(ApplyGradients) if not update.context.tracer}
     others = [call for update in eager.values() for call in code.chain(update)]

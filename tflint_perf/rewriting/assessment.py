@@ -45,7 +45,8 @@ class Assessment:
 
     def verdict(self) -> list[Risk]:
         """The risks, worst first. None at all means that tracing is safe."""
-        return risks.ranked(self.risks or self._changes.unproven())
+        found = self.risks or list(self._changes.unproven())
+        return risks.ranked([risks.TOO_LARGE, *found] if self.code.inference.is_exhausted else found)
 
     def take_inputs(self, inputs: Mapping[str, Facts], *, may_be_distributed: bool = False) -> None:
         for label, found in inputs.items():

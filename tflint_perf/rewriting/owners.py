@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from tflint_perf.analysis import keras_objects
 from tflint_perf.analysis.domain.context import Activation, Site
-from tflint_perf.analysis.domain.events import ApplyGradients
+from tflint_perf.analysis.domain.events import ApplyGradients, Event
 from tflint_perf.analysis.domain.objects import Function, Instance, Kind, instances, leaves
 from tflint_perf.analysis.domain.values import Iteration, Value
 from tflint_perf.analysis.program import Program
@@ -15,6 +16,8 @@ from tflint_perf.rewriting.effects import Code, facts, syntax
 from tflint_perf.rewriting.effects.facts import Sort
 from tflint_perf.rewriting.effects.risks import Risk, Weight
 
+_E = TypeVar("_E", bound=Event)
+_MAX_EVENTS = 24
 _ADVICE = "make one `tf.function` for each"
 _SEVERAL_OPTIMIZERS = Risk(
     "serves more than one optimizer, and a graph may create variables only once", Weight.BREAKS, advice=_ADVICE
@@ -22,6 +25,14 @@ _SEVERAL_OPTIMIZERS = Risk(
 _SEVERAL_MODELS = Risk(
     "trains more than one model, and a graph may create an optimizer's state only once", Weight.BREAKS, advice=_ADVICE
 )
+
+
+def sample(events: Iterable[_E]) -> list[_E]:
+    """Two events for each way of getting to them, which is enough to show a second owner, and a few dozen in all."""
+    by_route: dict[tuple[Site, ...], list[_E]] = {}
+    for event in events:
+        by_route.setdefault(tuple(one.call.site for one in event.context.calls), []).append(event)
+    return [event for group in by_route.values() for event in group[:2]][:_MAX_EVENTS]
 
 
 def seen(

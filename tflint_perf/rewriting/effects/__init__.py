@@ -32,13 +32,18 @@ class Code:
         self.trees = {site.tree.path: site.tree for site in (*sites, *others)}
         self.sources = Sources(program, self.trees)
         self.inference = Inference(self.sources)
+        self._found: dict[Site, ast.AST | None] = {}
 
     def of(self, node: ast.AST) -> Facts:
         return self.inference.of(node)
 
     def find(self, site: Site) -> ast.AST | None:
         """The `ast` node for a call, a lambda, a comprehension or a statement of LibCST's."""
-        tree, node = site
+        if site not in self._found:
+            self._found[site] = self._search(*site)
+        return self._found[site]
+
+    def _search(self, tree: SourceTree, node: cst.CSTNode) -> ast.AST | None:
         if (file := self.sources.files.get(tree.path)) is None:
             return None
         node = node.decorator if isinstance(node, cst.Decorator) else node

@@ -16,6 +16,7 @@ from tflint_perf.rewriting.effects.sources import Sources
 from tflint_perf.rewriting.effects.syntax import Variable
 
 _MAX_DEPTH = 120
+_MAX_EXPRESSIONS = 30_000
 _BUILTINS = frozenset(dir(builtins))
 _CONSTANT_SORTS = {bool: Sort.FLAG, int: Sort.NUMBER, float: Sort.NUMBER, str: Sort.TEXT, type(None): Sort.NONE}
 _NUMPY_CONSTANTS = {"numpy.newaxis": NONE} | dict.fromkeys(
@@ -32,11 +33,16 @@ class Inference:
         self._known: dict[tuple[ast.AST, Frame | None], Facts] = {}
         self._depth = 0
 
+    @property
+    def is_exhausted(self) -> bool:
+        """From then on, whatever is not yet worked out is unknown."""
+        return len(self._known) > _MAX_EXPRESSIONS
+
     def of(self, node: ast.AST, frame: Frame | None = None) -> Facts:
         """The facts of an expression, or of the value that a binding's target is given."""
         key = (node, frame)
         if key not in self._known:
-            if self._depth > _MAX_DEPTH:
+            if self._depth > _MAX_DEPTH or self.is_exhausted:
                 return UNKNOWN
             self._known[key] = UNKNOWN  # What depends on itself is unknown.
             self._depth += 1

@@ -56,6 +56,7 @@ GENERATOR = Risk("is a generator or a coroutine", Weight.BREAKS)
 TF_RANDOM = Risk("draws random numbers, whose seeded stream may differ in a graph", Weight.MAY_CHANGE)
 BRANCHES = Risk("branches on what may be a tensor", Weight.MAY_CHANGE)
 LOOPS = Risk("loops over what may be a tensor", Weight.MAY_CHANGE)
+TOO_LARGE = Risk("reaches more code than is checked", Weight.MAY_CHANGE)
 CATCHES = Risk("catches errors, which a graph raises only when it runs", Weight.MAY_CHANGE)
 CHECKS = Risk("checks values, and in a graph a failed check does not hold back the update", Weight.MAY_CHANGE)
 

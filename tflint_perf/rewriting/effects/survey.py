@@ -14,7 +14,7 @@ from tflint_perf.rewriting.effects.library import Role
 from tflint_perf.rewriting.effects.risks import Risk, Weight
 from tflint_perf.rewriting.effects.syntax import Function, Variable
 
-_MAX_NODES = 30_000
+_MAX_NODES = 8_000
 _PLAIN_NODES = (
     *(ast.Assign, ast.AnnAssign, ast.Expr, ast.Return, ast.Pass, ast.Delete, ast.With, ast.withitem, ast.FunctionDef),
     *(ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.Starred, ast.Slice, ast.keyword, ast.Lambda, ast.JoinedStr),
@@ -195,7 +195,7 @@ class Survey:
         for node in nodes:
             self._budget -= 1
             if self._budget == 0:
-                self.note(Risk("reaches more code than is checked", Weight.MAY_CHANGE), node, place)
+                self.note(risks.TOO_LARGE, node, place)
             if self._budget <= 0 or node in place.frame.inputs:
                 continue
             if isinstance(node, ast.If):
