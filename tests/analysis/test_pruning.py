@@ -108,6 +108,35 @@ net.fit(x)
     assert codes(tmp_path, {"a.py": text}) == ["TFP004"]
 
 
+@pytest.mark.parametrize(
+    ("start", "advance", "use", "code"),
+    [
+        ("self.value = 0", "self.value += 1", "traced(state.value)", "TFP012"),
+        ("self.value = []", "self.value.append(read())", "net.predict(np.array(state.value))", "TFP010"),
+        ("self.value = None", "self.value = read()", "net.predict(state.value)", "TFP010"),
+        ("pass", "self.value = read()", "net.predict(state.value)", "TFP010"),
+    ],
+    ids=["counter", "list", "None", "unset"],
+)
+def test_a_skipped_write_is_followed_once_a_rule_looks_at_it(tmp_path, start, advance, use, code):
+    text = f"""\
+import numpy as np
+class State:
+    def __init__(self):
+        {start}
+    def advance(self):
+        {advance}
+    def train(self):
+        net.fit(x)
+traced = tf.function(print)
+state = State()
+while more():
+    state.advance()
+    {use}
+"""
+    assert codes(tmp_path, {"a.py": MODEL + text}) == [code]
+
+
 def test_a_repeated_build_makes_its_own_variables(tmp_path):
     head = """\
 import tensorflow as tf

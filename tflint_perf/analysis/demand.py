@@ -2,7 +2,7 @@
 
 An unknown mostly makes a rule bolder: its loop may be long, and it may change with every iteration. So all that a
 reported event was computed from is followed, to see if the finding stands. Where a rule met its trigger and stayed
-quiet, only an unknown that it was handed directly can be why, or a write in the loop that it did not see.
+quiet, only an unknown that it was handed directly can be why, or a write to such a value that it did not see.
 """
 
 from __future__ import annotations
@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tflint_perf.analysis.domain.context import Call, Loop, Tracer, many_iterations
 from tflint_perf.analysis.domain.events import Created, Event
-from tflint_perf.analysis.domain.objects import DictValue, Instance, Kind
+from tflint_perf.analysis.domain.objects import DefinitionKey, DictValue, Instance, Kind, held_by
 from tflint_perf.analysis.domain.signals import Api, InLoop, Signal, Trigger
 from tflint_perf.analysis.domain.tags import Op, Trait, ValueKind
-from tflint_perf.analysis.domain.values import Choice, ListValue, Unknown, Value
+from tflint_perf.analysis.domain.values import Choice, ListValue, Unknown, Value, is_number
 from tflint_perf.analysis.focus import Focus
 from tflint_perf.analysis.interpreter.pruning import Demand
-from tflint_perf.analysis.interpreter.trace import Trace
+from tflint_perf.analysis.interpreter.trace import Skip, Trace
 
 
 def widened(demand: Demand, trace: Trace, focus: Focus, reported: Iterable[Event | Call]) -> Demand:
@@ -36,12 +36,26 @@ def widened(demand: Demand, trace: Trace, focus: Focus, reported: Iterable[Event
     found = {value.skipped for value in sources if isinstance(value, Unknown) and value.skipped}
 
     loops = {loop for event in causes for loop in event.context.loops}
-    beside = [skip for skip in trace.skipped if not loops.isdisjoint(skip.context.loops)]
+    beside = [skip for skip in trace.skipped if not loops.isdisjoint(skip.call.context.loops)]
     found |= {skip.definition for skip in beside if skip.summary & focus.beside_cause}
-    writers = trace.skipped if roots or any(map(_is_an_unset_attribute, handed)) else beside
-    return Demand(
-        demand.definitions | found, demand.writers or any(skip.may_write for skip in writers), demand.met | met
-    )
+    changeable: set[Value] = {value for value in _closure(handed, _parts) if isinstance(value, ListValue)}
+    changeable |= set(filter(is_number, handed))
+    found |= _writers_of(changeable, beside, depth=2)
+    found |= _writers_of({owner for value in handed if (owner := _lacking(value))}, trace.skipped, depth=1)
+    writers = demand.writers or (bool(roots) and any(skip.may_write for skip in trace.skipped))
+    return Demand(demand.definitions | found, writers, demand.met | met)
+
+
+def _writers_of(values: set[Value], skips: Sequence[Skip], depth: int) -> set[DefinitionKey]:
+    """The skipped calls that may write, and were given one of `values` or something that holds one."""
+    found: set[DefinitionKey] = set()
+    for skip in (skip for skip in skips if values and skip.may_write):
+        level = set(skip.call.values)
+        for _ in range(depth):
+            level |= {part for value in level for part in held_by(value)}
+        if not values.isdisjoint(level):
+            found.add(skip.definition)
+    return found
 
 
 def _is_met(trace: Trace, trigger: Trigger) -> bool:
@@ -71,9 +85,10 @@ def _matches(event: Event, signal: Signal) -> bool:
     return made is not None and made.kind is signal
 
 
-def _is_an_unset_attribute(value: Value) -> bool:
+def _lacking(value: Value) -> Value | None:
+    """The project's object of which `value` is an attribute that was never seen set."""
     owner = value.operands[0] if isinstance(value, Unknown) and value.op is Op.ATTRIBUTE else None
-    return isinstance(owner, Instance) and owner.cls is not None
+    return owner if isinstance(owner, Instance) and owner.cls is not None else None
 
 
 def _closure(roots: Iterable[Value], parts: Callable[[Value], Iterable[Value]]) -> Iterator[Value]:

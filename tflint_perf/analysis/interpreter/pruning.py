@@ -119,7 +119,7 @@ class Pruner:
             values = (*held_by(receiver), *values[1:])
         if self._any_matters(m, values, _Callee(definition[0], summary, wanted, objects_matter)):
             return None
-        m.trace.skipped.append(Skip(definition, summary, context, may_write))
+        m.trace.skipped.append(Skip(definition, summary, call, may_write))
         result = not_followed(m, call_name, call)
         result.skipped, result.made = definition, call
         m.process.adopt(result, m.store.namespace())

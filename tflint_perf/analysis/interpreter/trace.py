@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from tflint_perf.analysis.domain.context import Context, Site
+from tflint_perf.analysis.domain.context import Call, Site
 from tflint_perf.analysis.domain.events import EagerModelCall, Event
 from tflint_perf.analysis.domain.objects import DefinitionKey, Kind
 from tflint_perf.analysis.domain.values import Value
@@ -17,7 +17,7 @@ class Skip(NamedTuple):
 
     definition: DefinitionKey
     summary: int
-    context: Context
+    call: Call
     may_write: bool
 
 
