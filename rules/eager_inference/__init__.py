@@ -3,7 +3,7 @@
 ## What it does
 
 Reports a direct call such as `model(x)` in a loop or a request handler, outside any `tf.function` or gradient tape,
-whose result Python then takes, as in `model(x).numpy()`, `np.argmax(y)`, `int(tf.argmax(y))` or
+whose result Python then takes, as in `y.numpy()`, `np.argmax(y)`, `int(tf.argmax(y))` or
 `tf.random.categorical(y, 1).numpy()`. It also reports a model of random augmentation layers that is called in the
 `__getitem__` of a `PyDataset` or `Sequence`.
 

@@ -21,8 +21,8 @@ Mention = tuple[str, bool]
 
 A chain on the result of a call starts with a dot, and one that is called ends with `(`. A keyword is `name=`, a
 decorator `@chain`, a function `def:name`, and a loop `for`.
-A keyword that is given 1 or a length is also `name:1=` or `name:len=`. A call whose result is read on the
-spot, as in `model(x).numpy()` or `int(tf.argmax(y))`, is also `call:read=`.
+A keyword that is given 1 or a length is also `name:1=` or `name:len=`. A call whose result is read into
+Python, as in `model(x).numpy()` or `int(tf.argmax(y))`, is also `call:read=`.
 """
 
 
@@ -48,6 +48,8 @@ class Mentions:
         self.asserts = False
         self._imports = imports
         self._in_closure = False
+        self._results: dict[str, ast.Call] = {}
+        """The call that each variable was last assigned from."""
 
     def visit_all(self, nodes: Iterable[Any], looped: bool) -> None:
         for node in nodes:
@@ -115,7 +117,7 @@ class Mentions:
         else:
             chain = ""
             self.visit(callee, looped)
-        if _reads_a_result(node, chain):
+        if _reads_a_result(node, chain, self._results):
             self.found.append(("call:read=", looped))
         once = chain.endswith(_CALLS_ITS_ARGUMENT_ONCE)
         for argument in node.args:
@@ -140,6 +142,8 @@ class Mentions:
             if isinstance(target, ast.Name):
                 if not self._in_closure:
                     self.stores.append(Store(target.id, span))
+                if type(value) is ast.Call:
+                    self._results[target.id] = value
                 if is_alias:
                     self.aliases.add(target.id)
             elif isinstance(target, ast.Attribute | ast.Subscript):
@@ -225,14 +229,15 @@ def imports_of(node: ast.Import | ast.ImportFrom) -> list[Import]:
     return [Import(node.module or "", node.level, alias.name, alias.asname or "") for alias in node.names]
 
 
-def _reads_a_result(node: ast.Call, chain: str) -> bool:
+def _reads_a_result(node: ast.Call, chain: str, results: dict[str, ast.Call]) -> bool:
     if chain == "int" and node.args:
         inner = node.args[0]
-    elif chain == ".numpy" and isinstance(node.func, ast.Attribute):
+    elif chain.endswith(".numpy") and isinstance(node.func, ast.Attribute):
         inner = node.func.value
     else:
         return False
     inner = inner.value if isinstance(inner, ast.Subscript) else inner
+    inner = results.get(inner.id, inner) if isinstance(inner, ast.Name) else inner
     if not isinstance(inner, ast.Call):
         return False
     name = getattr(inner.func, "attr", "")

@@ -50,7 +50,7 @@ def _is_a_read(name: str, value: Value, call: Call) -> bool:
     if name not in ("numpy", "int"):
         return name == "numpy.argmax"
     value = value.operands[0] if isinstance(value, Unknown) and value.op is Op.SUBSCRIPT else value
-    if not (isinstance(value, Unknown) and value.made and value.made.site.node in call.site.tree.walk(call.site.node)):
+    if not (isinstance(value, Unknown) and value.made and value.made.context.calls == call.context.calls):
         return False
     return shapes.maker_of(value).endswith(_PICKS) or (name == "numpy" and value.layer is not None)
 
