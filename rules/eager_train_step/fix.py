@@ -30,6 +30,8 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     others = [call for update in eager.values() for call in code.chain(update)]
     loops = {code.find(loop.site) for update in updates for loop in step_loops(update)}
     step = region.find(code, code.chain(first), others, {loop for loop in loops if loop})
+    if not step and code.inference.is_exhausted:
+        return NoFix("the step reaches more code than is checked; trace it by hand")
     if not step:
         return NoFix("the gradients are gathered apart from this update; make one function of the tape and the update")
     inside = [update for update in updates if any(syntax.is_within(call, step) for call in code.chain(update))]

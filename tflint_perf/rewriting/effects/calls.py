@@ -182,7 +182,9 @@ class Calls:
                 given[receiver.arg] = (callee.owner,)
             elif callee.owner and syntax.has_decorator(function, "classmethod"):
                 given[syntax.parameters(function)[0].arg] = (Fact(Sort.CLASS, node=callee.owner.node),)
-            self._frames[key] = Frame(function, given, closure=callee.frame, caller=caller)
+            # Calls with the same arguments share a frame, or a deep call graph would be walked once for each path.
+            made = Frame(function, given, closure=callee.frame, caller=caller)
+            self._frames[key] = self._frames.setdefault((callee, *given.items()), made)
         return self._frames[key]
 
     def _given(self, callee: Fact, call: ast.Call, caller: Frame | None) -> dict[str, Facts]:

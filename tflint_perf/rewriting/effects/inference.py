@@ -16,7 +16,7 @@ from tflint_perf.rewriting.effects.sources import Sources
 from tflint_perf.rewriting.effects.syntax import Variable
 
 _MAX_DEPTH = 120
-_MAX_EXPRESSIONS = 30_000
+_MAX_EXPRESSIONS = 15_000
 _BUILTINS = frozenset(dir(builtins))
 _CONSTANT_SORTS = {bool: Sort.FLAG, int: Sort.NUMBER, float: Sort.NUMBER, str: Sort.TEXT, type(None): Sort.NONE}
 _NUMPY_CONSTANTS = {"numpy.newaxis": NONE} | dict.fromkeys(
