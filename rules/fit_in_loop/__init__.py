@@ -120,6 +120,8 @@ def shape_of(fit: Fit, loop: Loop) -> Shape:
         return "epoch"
     if _WHOLE_EPOCH_KEYWORDS & fit.call.keywords.keys() or instances(fit.data, Kind.DATASET):
         return "file"
+    if fit.call.keywords.get("batch_size", Unknown()).op is Op.LEN:
+        return "batch"  # It is told to take all that it is given in one step.
     return "file" if loop.sounds_like(Guess.LARGE_PIECES) and not _is_a_random_draw(fit.data) else "batch"
 
 

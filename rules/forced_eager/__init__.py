@@ -88,7 +88,9 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
             if _is_optional(compiled.context):
                 yield Switched(compiled.call)
             else:
-                yield Diagnosis(compiled.call, f"`run_eagerly=True` turns tracing off, {_ADVICE}", (), [compiled])
+                message = f"`run_eagerly=True` turns tracing off, {_ADVICE}"
+                is_idle = not compiled.context.calls and _is_all_of_an_idle_script(program, compiled)
+                yield Diagnosis(compiled.call, message, (), [compiled], cost=_IDLE if is_idle else None)
     for assigned in program.of(RunEagerlySet):
         if _assigns_true(assigned) and not _is_reset(program, assigned):
             if _is_optional(assigned.context):
@@ -109,7 +111,7 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
             yield Diagnosis(event.call, f"This turns off every `tf.function`, {_ADVICE}", (), [event], cost=cost)
 
 
-def _is_all_of_an_idle_script(program: Program, forced: EagerForced) -> bool:
+def _is_all_of_an_idle_script(program: Program, forced: Event) -> bool:
     """Whether the script neither trains, predicts nor loops over a `tf.function`. A package's users may do so."""
     if forced.context.entry_points or forced.site.tree.path.name == "__init__.py":
         return False

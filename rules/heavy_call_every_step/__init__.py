@@ -46,7 +46,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tflint_perf.analysis import steps
-from tflint_perf.analysis.domain.events import Evaluate, Event, HeavyCall
+from tflint_perf.analysis.domain.context import Loop
+from tflint_perf.analysis.domain.events import Evaluate, Event, Fit, HeavyCall
 from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, InLoop, Trigger
 from tflint_perf.analysis.domain.values import FALSE, whole_number
@@ -63,7 +64,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
     calls: list[tuple[Event, str]] = [(call, call.name) for call in program.of(HeavyCall)]
     calls += [(call, call.method) for call in program.of(Evaluate) if call.method != "test_on_batch"]
     for call, name in calls:
-        if loop := steps.loop_of_every_step(program, call.context):
+        if (loop := steps.loop_of_every_step(program, call.context)) and not _trains_a_whole_model(program, loop):
             advice = f"{_THIN_OUT} For one batch, use `test_on_batch`." if name == "evaluate" else _THIN_OUT
             message = f"`{name}` runs on every training step, and takes far longer than a small step does. {advice}"
             yield Diagnosis(call.call, message, loop_steps(loop, call.context), [call])
@@ -79,6 +80,12 @@ def check(program: Program) -> Iterator[Diagnosis]:
             )
             cost = Fixed("high" if batches == 1 else "medium", f"a checkpoint every {often}")
             yield Diagnosis(options, message, facts={"save_freq": batches}, cost=cost)
+
+
+def _trains_a_whole_model(program: Program, loop: Loop) -> bool:
+    """As a search over architectures does on each iteration, beside which any one call is small."""
+    fits = (fit for fit in program.of(Fit) if loop in fit.context.loops)
+    return any(fit.epochs is not None and whole_number(fit.epochs) != 1 for fit in fits)
 
 
 RULE = Rule(

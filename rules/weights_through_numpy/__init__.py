@@ -6,7 +6,7 @@ Reports `set_weights` with something made from `get_weights`, where both run on 
 callback's batch hook: soft updates of a target network, weight clipping, pruning masks and moving averages.
 
 It is quiet under a test that the step itself is not under, such as `step % 100 == 0`, for epoch hooks, and for a copy
-that is taken once and restored.
+that is taken once and restored. It is also quiet in TensorFlow 1 graph mode, where the advice does not apply.
 
 ## Why it matters
 
@@ -66,7 +66,7 @@ _BESIDE_AN_EAGER_STEP = Fixed("low", "the eager step beside it takes far longer"
 def check(program: Program) -> Iterator[Diagnosis]:
     for copy in program.of(WeightsCopied):
         loop = copy.read and steps.loop_of_every_step(program, copy.context)
-        if loop and copy.read and loop in copy.read.context.loops:
+        if loop and copy.read and loop in copy.read.context.loops and not program.in_graph_mode(copy.site):
             message = (
                 "The weights go out to NumPy and back on every training step. Update them with `assign` inside a "
                 "`tf.function` or, to clip or mask them, give the layer a constraint."

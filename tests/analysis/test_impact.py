@@ -74,6 +74,17 @@ def test_impact_follows_the_evidence(tmp_path, text, impact, reason):
     assert (finding.impact, finding.impact_reason) == (impact, reason)
 
 
+def test_eager_mode_is_low_where_the_script_never_trains(tmp_path):
+    compiled = "net.compile('adam', run_eagerly=True)\n"
+    assert [finding.impact for finding in findings(tmp_path, compiled)] == ["low"]
+    assert [finding.impact for finding in findings(tmp_path, compiled + "net.fit(x)\n")] == ["high"]
+
+
+def test_a_fit_that_takes_its_rows_in_one_step_is_a_batch(tmp_path):
+    (finding,) = findings(tmp_path, "for epoch in epochs:\n    x = replay()\n    net.fit(x, batch_size=len(x))\n")
+    assert "train_on_batch" in finding.message
+
+
 def test_a_shared_line_has_the_impact_of_its_worst_caller(tmp_path):
     (finding,) = findings(
         tmp_path,

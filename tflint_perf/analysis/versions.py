@@ -11,6 +11,7 @@ _KERAS_2 = Target(legacy_keras=True)
 _NAMES = tuple(
     (re.compile(rf"(?:{pattern})\b"), target)
     for pattern, target in (
+        (r"tensorflow\.train\.\w+Optimizer|keras\.backend\.gradients", Target(newest=(1, 15))),
         (r"tensorflow\.contrib", Target(newest=(1, 15))),
         # Multi-backend Keras, which builds a graph whatever it runs on.
         (r"keras\.backend\.((tensorflow|theano)_backend|(set_)?image_dim_ordering)", Target(newest=(1, 15))),
@@ -39,6 +40,7 @@ _IDIOMS = (
     (re.compile(r"\.experimental_run_v2\("), Target(newest=(2, 15))),
     (re.compile(r"\.fit(_generator)?\((?:[^()]|\([^()]*\))*\bnb_epoch\s*=|\nimport theano\b"), Target(newest=(1, 15))),
     (re.compile(r"\.(fit|predict|evaluate)_generator\("), _KERAS_2),
+    (re.compile(r"\b(Adam|SGD|RMSprop|Nadam|Adagrad|Adadelta)\([^()]*\bdecay\s*=(?!=)"), _KERAS_2),
     (re.compile(r"\b(Adam|SGD|RMSprop|Nadam|Adagrad|Adadelta)\(\s*lr\s*=(?!=)"), _KERAS_2),
 )
 _LEGACY_SWITCH = re.compile(r"""^[^#\n]*TF_USE_LEGACY_KERAS['"]\s*(?:\]\s*=|,)\s*['"](?:1|[Tt]rue)""", re.MULTILINE)
