@@ -9,7 +9,7 @@ import pytest
 
 pytestmark = pytest.mark.tensorflow
 
-LOOP = "print('started', flush=True)\nfor tick in range(int(os.environ['PASSES'])):\n    act(x + tick)"
+LOOP = "print('started', flush=True)\nfor tick in range(int(os.environ['PASSES'])):\n    act(np.random.rand(1, 4))"
 CELLS = {
     "before": "import os, time\nimport numpy as np\nimport tensorflow as tf\nos.environ['PASSES'] = '2'",
     "load": "%load_ext tflint_perf",
@@ -26,7 +26,7 @@ CELLS = {
     "        model(x)\n        time.sleep(0.1)",
     "module": "import helper\nhelper.train(model)",
     "unload": "%unload_ext tflint_perf",
-    "unloaded": "for tick in range(int(os.environ['PASSES'])):\n    model.predict(x + tick, verbose=0)",
+    "unloaded": "for tick in range(int(os.environ['PASSES'])):\n    model.predict(np.random.rand(1, 4), verbose=0)",
 }
 HELPER = """\
 import numpy as np
