@@ -17,8 +17,9 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tflint_perf.engine import Engine
 from tflint_perf.project.discovery import find_files
@@ -55,6 +56,7 @@ RATIOS = (
 )
 LINK = "import link{last}\n\n\ndef step(x):\n    return link{last}.step(x) + 1\n"
 FIRST_LINK = "import tensorflow as tf\n\nnet = tf.keras.Sequential()\n\n\ndef step(x):\n    return net.predict(x)\n"
+_T = TypeVar("_T")
 _numbers = itertools.count()
 
 
@@ -71,6 +73,12 @@ def run(command: Sequence[str], tree: Path, cache: Path) -> Cost:
     if process.returncode not in (0, 1):
         sys.exit(f"{command[0]} ended with status {process.returncode} in {tree}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def apart(work: Callable[[Path], _T], path: Path) -> _T:
+    """In a process of its own, since this one's peak memory counts towards that of each command that it starts."""
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(work, path).result()
 
 
 def cold(tree: Path, cache: Path) -> Cost:
@@ -116,7 +124,7 @@ def tasks_for(source: Path, scratch: Path, options: argparse.Namespace) -> dict[
     tree, cache = copy_sources(source, scratch / "tree"), scratch / "cache"
     os.environ["TFLINT_PERF_CACHE_DIR"] = str(cache)
     subprocess.run(["git", "init", "--quiet", str(tree)], check=True)
-    shared, script = files_to_edit(tree)
+    shared, script = apart(files_to_edit, tree)
     print(f"\n{source.name} (most imported: {shared.relative_to(tree)}; script: {script.relative_to(tree)})")
 
     def after_adding_a_file() -> Cost:
@@ -136,8 +144,8 @@ def tasks_for(source: Path, scratch: Path, options: argparse.Namespace) -> dict[
         "flake8": lambda: run([sys.executable, "-c", PLAIN_FLAKE8], tree, cache),
         "flake8 with the plugin": lambda: run([sys.executable, "-m", "flake8", "--isolated"], tree, cache),
         "hook": hook,
-        "server, script": lambda: one_edit_in_an_editor(script),
-        "server, most imported": lambda: one_edit_in_an_editor(shared),
+        "server, script": lambda: apart(one_edit_in_an_editor, script),
+        "server, most imported": lambda: apart(one_edit_in_an_editor, shared),
     }
     if options.tenfold:
         for number in range(10):
