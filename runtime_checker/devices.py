@@ -22,6 +22,10 @@ asked_for: events.Notes[str] = events.Notes()
 _machine: list[_Machine] = []
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def real_gpus() -> int:
     return len(_machine[0].gpus)
 
@@ -119,7 +123,7 @@ class _Machine:
         self.report()
 
     def report(self) -> None:
-        channel.send(Devices(tuple(map(self._name, self._visible("GPU"))), os.cpu_count() or 1))
+        channel.send(Devices(tuple(map(self._name, self._visible("GPU"))), usable_cores()))
 
     def _pretends(self) -> bool:
         """Whether this call is the script's own, on a machine with fewer GPUs than it is told of."""

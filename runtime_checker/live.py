@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import platform
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import channel, importing, patching, state, watch
+from . import channel, devices, importing, patching, state, watch
 from .profiling.hooks import Hooks
 from .profiling.op_trace import OpTrace
 from .profiling.summary import summarise
@@ -73,7 +72,7 @@ def recording(sink: Callable[[Message], None]) -> Iterator[Callable[[bool], Reco
 def _send_devices(tf: Any) -> None:
     details = tf.config.experimental.get_device_details
     names = [details(gpu).get("device_name", gpu.name) for gpu in tf.config.get_visible_devices("GPU")]
-    channel.send(Devices(tuple(names), os.cpu_count() or 1))
+    channel.send(Devices(tuple(names), devices.usable_cores()))
 
 
 class _Installers:

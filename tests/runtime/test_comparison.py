@@ -9,7 +9,7 @@ from tflint_perf.confirming.protocol import Lines, Phase, Reading, Results, Weig
 from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.verify.comparison import compare
 from tflint_perf.confirming.verify.speed import speed_up
-from tflint_perf.confirming.verify.trials import Trial
+from tflint_perf.confirming.verify.trials import Trial, busy_ticks
 
 LINE = Lines(Path("train.py"), 3, 3)
 
@@ -69,3 +69,8 @@ def test_the_speed_up_weighs_each_phase_by_its_full_length():
 def test_a_gain_within_the_spread_is_not_clear():
     speed = speed_up(trial(("train", True, (12, 9, 15))), trial(("train", True, (10, 10, 10))))
     assert (str(speed), speed.is_loss) == ("no clear gain, at 1.20x as fast (0.90x to 1.50x)", False)
+
+
+def test_only_the_cores_that_a_run_may_use_make_it_crowded():
+    stat = "cpu  107 0 13 900\ncpu0 100 0 10 0\ncpu1 2 1 3 500\ncpu10 5 0 0 400\nintr 9 9 9\n"
+    assert (busy_ticks(stat, {1}), busy_ticks(stat, {0, 1})) == (6, 116)

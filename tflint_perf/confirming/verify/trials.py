@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,20 +36,31 @@ class Trial:
 
 
 def run_trial(request: RunRequest, listener: RunListener) -> Trial:
-    before = _usage()
+    cores = _cores()
+    before = _usage(cores)
     run = smoke_run(dataclasses.replace(request, comparable=True), listener)
     if run.ending == "interrupted":
         raise KeyboardInterrupt
-    wall, ours, everyone = (after - earlier for earlier, after in zip(before, _usage(), strict=True))
-    was_crowded = everyone > _FULL * wall * (os.cpu_count() or 1) and everyone - ours > _OTHERS * wall
+    wall, ours, everyone = (after - earlier for earlier, after in zip(before, _usage(cores), strict=True))
+    was_crowded = everyone > _FULL * wall * len(cores) and everyone - ours > _OTHERS * wall
     return Trial(run, next(iter(run.of(Results)), None), was_crowded)
 
 
-def _usage() -> tuple[float, float, float]:
-    """The time, and the CPU seconds so far of this process with its children and, on Linux, of the machine."""
+def _cores() -> set[int]:
+    """Those that this process and its children may use, which `taskset` or a container may have narrowed."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+
+
+def busy_ticks(stat: str, cores: Collection[int]) -> int:
+    """The user, nice and system time of some cores, from the text of /proc/stat."""
+    names, rows = {f"cpu{core}" for core in cores}, map(str.split, stat.splitlines())
+    return sum(int(ticks) for row in rows if row and row[0] in names for ticks in row[1:4])
+
+
+def _usage(cores: Collection[int]) -> tuple[float, float, float]:
+    """The time, and the CPU seconds so far of this process with its children and, on Linux, of all on its cores."""
     try:
-        user, nice, system = Path("/proc/stat").read_text().split(maxsplit=4)[1:4]
-        everyone = (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
+        everyone = busy_ticks(Path("/proc/stat").read_text(), cores) / os.sysconf("SC_CLK_TCK")
     except (OSError, ValueError):
         everyone = 0.0
     return time.monotonic(), sum(os.times()[:4]), everyone
