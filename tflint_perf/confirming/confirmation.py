@@ -90,14 +90,19 @@ def request_for(subject: Subject, request: RunRequest) -> RunRequest:
 def confirm(
     engine: Engine, config: Config, subject: Subject, request: RunRequest, progress: RunListener
 ) -> Confirmation:
-    locations = [(finding.code, subject.location(finding)) for finding in subject.report.findings]
     request = request_for(subject, request)
-    run = smoke_run(request, judging.JudgingListener(locations, progress))
+    run = smoke_run(request, judging.JudgingListener(_locations(subject), progress))
+    subject = versions.subject_for(run, engine, subject)
+    locations = _locations(subject)
     if _may_be_our_crash(run, locations):
         patient = dataclasses.replace(request, patience=_PATIENCE)
         again = smoke_run(patient, judging.JudgingListener(locations, progress))
         run = run if again.ending == "timed-out" else again
-    return Confirmation(subject, run, _for_version(engine, subject, run, judge_all(engine, config, subject, run)))
+    return Confirmation(subject, run, judge_all(engine, config, subject, run))
+
+
+def _locations(subject: Subject) -> list[tuple[str, FindingLocation]]:
+    return [(finding.code, subject.location(finding)) for finding in subject.report.findings]
 
 
 def _may_be_our_crash(run: Run, locations: Sequence[tuple[str, FindingLocation]]) -> bool:
@@ -107,20 +112,6 @@ def _may_be_our_crash(run: Run, locations: Sequence[tuple[str, FindingLocation]]
     verdicts = [judging.judge(code, location, run) for code, location in locations]
     is_open = not verdicts or any(verdict.outcome == "not-reached" for verdict in verdicts)
     return is_open and not any(verdict.explains_crash for verdict in verdicts)
-
-
-def _for_version(engine: Engine, subject: Subject, run: Run, judged: list[Judged]) -> list[Judged]:
-    """The same findings, each with the message and the fix for the TensorFlow that ran."""
-    if not subject.report.findings or (pinned := versions.engine_for(run, engine)) is engine:
-        return judged
-    found = {each.order: each for each in pinned.check(subject.files).findings}
-
-    def reworded(finding: Finding) -> Finding:
-        summary = next(rule.summary for rule in all_rules() if rule.code == finding.code)
-        message = f"{summary} For TensorFlow {run.versions['TensorFlow']}, the check does not report this line."
-        return found.get(finding.order) or dataclasses.replace(finding, message=message, fix=None, no_fix_reason=None)
-
-    return [dataclasses.replace(each, finding=reworded(each.finding)) if each.predicted else each for each in judged]
 
 
 def judge_all(engine: Engine, config: Config, subject: Subject, run: Run) -> list[Judged]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import re
 
+from tflint_perf.confirming import versions
 from tflint_perf.confirming.confirmation import judge_all, request_for
 from tflint_perf.confirming.profile.assembly import assemble
 from tflint_perf.confirming.profile.results import Profile
@@ -27,6 +28,7 @@ def profile(engine: Engine, config: Config, subject: Subject, request: RunReques
     run = smoke_run(dataclasses.replace(request, simulates_devices=False), progress)
     if _may_lack_a_device(run, subject):
         run = smoke_run(dataclasses.replace(request, timeout=request.timeout - run.seconds, detects_tpu=True), progress)
+    subject = versions.subject_for(run, engine, subject)
     return assemble(subject, run, _recording(run), judge_all(engine, config, subject, run))
 
 

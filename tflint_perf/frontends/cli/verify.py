@@ -46,7 +46,8 @@ def verify(args: argparse.Namespace, engine: Engine) -> Verified:
     style, verifier, kept = Style.for_stream(stream), None, 0
     try:
         with signals.as_interrupts():
-            if candidates := _candidates(args, engine, files):
+            candidates = _candidates(args, engine, files)
+            if candidates or any(_candidates(args, each, files) for each in versions.likely_engines(engine)):
                 engine = versions.engine_for(original.trial.run, engine)
                 original.subject, candidates = Subject(engine, subject.entry), _candidates(args, engine, files)
                 progress.clear()
