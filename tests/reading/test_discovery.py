@@ -83,6 +83,16 @@ def test_project_root(tmp_path):
     assert project_root(tmp_path / "tools/x.py") == tmp_path
 
 
+def test_a_package_does_not_draw_in_the_downloads_or_the_home_folder_around_it(tmp_path, monkeypatch):
+    empty_files(tmp_path, "gan-main/__init__.py gan-main/nets/__init__.py lib/__init__.py lib/part-1/__init__.py")
+    assert project_root(tmp_path / "gan-main/nets/x.py") == tmp_path / "gan-main"
+    assert project_root(tmp_path / "lib/part-1/x.py") == tmp_path
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    forget_project_roots()
+    assert project_root(tmp_path / "lib/x.py") == tmp_path / "lib"
+
+
 def test_a_repository_is_one_project_unless_it_holds_dotfiles(tmp_path, monkeypatch):
     empty_files(tmp_path, ".git/HEAD lib/pyproject.toml lib/pkg/x.py")
     assert project_root(tmp_path / "lib/pkg/x.py") == tmp_path

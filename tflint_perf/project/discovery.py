@@ -79,10 +79,18 @@ def local_root(folder: Path) -> Path:
         if os.path.isfile(candidate / "pyproject.toml"):
             return candidate
     while folder not in (repository, folder.parent) and folder.parent.name not in _SKIPPED_FOLDERS:
-        if not os.path.isfile(folder / "__init__.py"):
+        if not _is_imported_from_above(folder):
             break
         folder = folder.parent
     return folder
+
+
+def _is_imported_from_above(folder: Path) -> bool:
+    """A download such as `project-main` may have an `__init__.py`, but what lies beside it is not its program."""
+    if not os.path.isfile(folder / "__init__.py"):
+        return False
+    is_importable = folder.name.isidentifier() and str(folder.parent) != os.path.expanduser("~")
+    return is_importable or os.path.isfile(folder.parent / "__init__.py")
 
 
 def forget_project_roots() -> None:
