@@ -152,6 +152,22 @@ make(), make(), make()
     assert codes(tmp_path, {"a.py": head + 4 * job}) == []
 
 
+def test_a_repeated_call_does_not_lend_its_layers_to_another_strategy(tmp_path):
+    head = """\
+import tensorflow as tf
+class Scale(tf.keras.layers.Layer):
+    def build(self, shape):
+        self.w = self.add_weight(shape=shape)
+def scale(x):
+    return Scale()(x)
+def make():
+    x = tf.keras.Input((4,))
+    return tf.keras.Model(x, scale(scale(scale(scale(x)))))
+"""
+    job = "with tf.distribute.MirroredStrategy().scope():\n    net = make()\n    net.compile('sgd')\nnet.fit(x)\n"
+    assert codes(tmp_path, {"a.py": head + 4 * job}) == []
+
+
 def test_a_module_that_meets_no_trigger_is_not_run(tmp_path, monkeypatch):
     write_project(tmp_path, {"a.py": MODEL + "for x in xs:\n    print(x)\nnet.fit(xs)\n"})
     monkeypatch.setattr(workers, "analyse", lambda *task: pytest.fail("it was analysed"))

@@ -53,7 +53,8 @@ class CallHistory:
         if not m.pruner.enabled or m.pruner.focus.needs_every_op(m.context):
             return run()
         context = call.context
-        around = (context.tracer, bool(context.loops), bool(context.scopes), len(context.managers))
+        # A copied tensor keeps the original's layers, so their weights must belong to the same strategy.
+        around = (context.tracer, bool(context.loops), len(context.managers), *[s.strategy for s in context.scopes])
         here = self._runs_by_place.setdefault((call.site.node, callee.site.node, around), [])
         if len(here) >= _RUNS_AS_PROOF and self.is_exhausted:
             return self._replay(m, here, call)
