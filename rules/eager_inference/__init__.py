@@ -8,7 +8,7 @@ whose result Python then takes, as in `y.numpy()`, `np.argmax(y)`, `int(tf.argma
 `__getitem__` of a `PyDataset` or `Sequence`.
 
 It is quiet for a traced caller or `call`, a preview for each epoch or every so many steps, and whole batches from a
-dataset. A model of a few dense layers gains little, so its impact is low.
+dataset. A model of a few dense layers gains little, and so does decoding one sequence, so their impact is low.
 
 ## Why it matters
 
@@ -51,7 +51,7 @@ from tflint_perf.analysis.domain.tags import Op, Trait
 from tflint_perf.analysis.domain.values import Unknown, Value, provenance
 from tflint_perf.analysis.naming import Guess
 from tflint_perf.analysis.program import Program
-from tflint_perf.rule_api.costs import Cost, PerCall
+from tflint_perf.rule_api.costs import Cost, Fixed, PerCall
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched, how_often, loop_steps
 from tflint_perf.rule_api.rule import Rule
 
@@ -60,6 +60,7 @@ _MANY_OPS = ("Conv", "LSTM", "GRU", "RNN", "Attention", "Bidirectional")
 _FEW_LAYERS = 15
 _COST = PerCall(0.02)
 _COST_IF_SMALL = PerCall(0.001, at_most="low", why_no_more="a small dense model gains little from tracing")
+_ONE_SEQUENCE = Fixed("low", "it runs for one sequence, which would not repay a trace")
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -83,7 +84,8 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
                 f"This model runs eagerly {when}, dispatching each op from Python. Wrap it in `tf.function` once, "
                 "with `reduce_retracing=True` if the input's shape changes, and call that."
             )
-            yield Diagnosis(call.call, message, loop_steps(loops[-1], call.context), [call], cost=_cost(call))
+            cost = _ONE_SEQUENCE if _is_one_sequence(call) else _cost(call)
+            yield Diagnosis(call.call, message, loop_steps(loops[-1], call.context), [call], cost=cost)
 
 
 def _runs_on_tensorflow_eagerly(program: Program, call: EagerModelCall) -> bool:
@@ -102,6 +104,13 @@ def _takes_one_input_at_a_time(program: Program, call: EagerModelCall, loop: Loo
     steps = (update.context.loops for update in program.of(ApplyGradients) if loop in update.context.loops)
     is_made_anew = any(source.op is Op.ITEM and loop in source.varies_with for source in sources)
     return is_made_anew or not any(many_iterations(loops[loops.index(loop) + 1 :]) for loops in steps)
+
+
+def _is_one_sequence(call: EagerModelCall) -> bool:
+    """A script's only loop, which counts up to an unknown length and stops early, as decoding does at an end token."""
+    loop, *inner = call.context.loops
+    counts = loop.source is not None and loop.source.op is Op.RANGE and loop.trip_count is None
+    return counts and loop.can_break and not inner and not call.context.entry_points
 
 
 def _is_a_batch(value: Value) -> bool:

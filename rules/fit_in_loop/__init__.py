@@ -9,7 +9,7 @@ It is quiet for a fresh or different model on each iteration, a model whose weig
 other libraries' `fit`, retries, cross-validation folds, models that train an epoch each in turn, and staged training:
 up to four iterations, or calls of many epochs each (more than one on the same data, more than four on new data).
 Without a strategy it is also quiet after `disable_eager_execution()`, which removes most of the cost, and in a
-notebook that last ran on TensorFlow 1.
+notebook that last ran on TensorFlow 1. In a project on TensorFlow 1 its impact is low.
 
 ## Why it matters
 
@@ -78,6 +78,7 @@ _MOST_EPOCHS_ON_NEW_DATA = 4
 _WHOLE_EPOCH_KEYWORDS = {"validation_data", "validation_split", "steps_per_epoch", "callbacks"}
 _DRAWS = {f"numpy.random.{name}" for name in ("randint", "choice", "normal", "randn", "uniform")} | {"tf.random.normal"}
 _FIXED_COST = "Each call has a fixed set-up cost, which matters when calls are short."
+_ON_TENSORFLOW_1 = Fixed("low", "on TensorFlow 1 the set-up is short")
 
 
 def check(program: Program) -> Iterator[Diagnosis]:
@@ -95,9 +96,9 @@ def check(program: Program) -> Iterator[Diagnosis]:
         trail = [*loop_steps(loops[-1], fit.context)]
         trail += [(fit.model.origin.site, "the model is made once, here")] if fit.model.api else []
         trail += scope_steps(scope, "it trains under this scope") if scope else []
-        yield Diagnosis(
-            fit.call, _message(fit, shape, scope), trail, [fit], {"shape": shape}, cost=_cost(shape, scope, loops[-1])
-        )
+        is_cheap = scope is None and program.in_graph_mode(fit.site)
+        cost = _ON_TENSORFLOW_1 if is_cheap else _cost(shape, scope, loops[-1])
+        yield Diagnosis(fit.call, _message(fit, shape, scope), trail, [fit], {"shape": shape}, cost=cost)
 
 
 def _cost(shape: Shape, scope: Scope | None, loop: Loop) -> Cost:

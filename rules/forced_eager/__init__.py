@@ -97,7 +97,9 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
                 yield Switched(assigned.call)
             else:
                 message = f"`run_eagerly = True` turns tracing off, {_ADVICE}"
-                yield Diagnosis(assigned.call, message, (), [assigned], {"by_attribute": True})
+                is_idle = not assigned.context.calls and _is_all_of_an_idle_script(program, assigned)
+                cost = _IDLE if is_idle else None
+                yield Diagnosis(assigned.call, message, (), [assigned], {"by_attribute": True}, cost=cost)
     forced = program.of(EagerForced)
     for event in forced:
         if not _is_true(event.call.first("run_eagerly")) or "True" not in _text(event):

@@ -36,6 +36,11 @@ def findings(tmp_path, text, **others):
             "each iteration also draws a figure",
         ),
         ("for row in rows:\n    net.predict(row)\n    cv2.waitKey(0)\n", "low", "each iteration also waits for a key"),
+        (
+            "for row in rows:\n    net.predict(row)\n    if cv2.waitKey(0) == 27:\n        break\n",
+            "low",
+            "each iteration also waits for a key",
+        ),
         ("for row in rows:\n    net.predict(row)\n    cv2.waitKey(1)\n", "high", "on every iteration of a loop"),
         ("for r in rows:\n    net.predict(r)\n    if r:\n        plt.show()\n", "high", "on every iteration of a loop"),
         (
@@ -74,8 +79,8 @@ def test_impact_follows_the_evidence(tmp_path, text, impact, reason):
     assert (finding.impact, finding.impact_reason) == (impact, reason)
 
 
-def test_eager_mode_is_low_where_the_script_never_trains(tmp_path):
-    compiled = "net.compile('adam', run_eagerly=True)\n"
+@pytest.mark.parametrize("compiled", ["net.compile('adam', run_eagerly=True)\n", "net.run_eagerly = True\n"])
+def test_eager_mode_is_low_where_the_script_never_trains(tmp_path, compiled):
     assert [finding.impact for finding in findings(tmp_path, compiled)] == ["low"]
     assert [finding.impact for finding in findings(tmp_path, compiled + "net.fit(x)\n")] == ["high"]
 
@@ -112,3 +117,20 @@ def test_the_findings_of_one_step_share_a_group(tmp_path):
     )
     first, second, other = (finding.group for finding in findings(tmp_path, text))
     assert first == second != other
+
+
+def test_fit_in_a_loop_is_low_on_tensorflow_1(tmp_path):
+    text = "for x, y in batches:\n    net.fit(x, y)\n"
+    assert [finding.impact for finding in findings(tmp_path, text)] == ["high"]
+    write_project(tmp_path, {"requirements.txt": "tensorflow==1.15.0\n"})
+    assert [finding.impact for finding in findings(tmp_path, text)] == ["low"]
+
+
+def test_decoding_one_sequence_eagerly_is_low_and_many_are_not(tmp_path):
+    text = (
+        "net = tf.keras.Sequential([tf.keras.layers.LSTM(8)])\n"
+        "def decode(x):\n    for _ in range(longest()):\n        x = net(x).numpy()\n"
+        "        if is_end(x):\n            break\n"
+    )
+    assert [finding.impact for finding in findings(tmp_path, text + "decode(first)\n")] == ["low"]
+    assert [finding.impact for finding in findings(tmp_path, text + "for x in xs:\n    decode(x)\n")] == ["high"]

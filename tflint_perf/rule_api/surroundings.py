@@ -41,9 +41,9 @@ def _unconditional_calls(tree: SourceTree, block: Sequence[cst.CSTNode], depth: 
     pending = list(block)
     while pending:
         node = pending.pop()
-        if isinstance(node, cst.If | cst.IfExp | cst.FunctionDef | cst.ClassDef | cst.Lambda | cst.ExceptHandler):
+        if isinstance(node, cst.FunctionDef | cst.ClassDef | cst.Lambda | cst.ExceptHandler):
             continue
-        pending += tree.children(node)
+        pending += [node.test] if isinstance(node, cst.If | cst.IfExp) else tree.children(node)
         if isinstance(node, cst.Call):
             yield node
             for function in tree.module.body if depth and isinstance(node.func, cst.Name) else ():
