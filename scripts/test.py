@@ -6,6 +6,7 @@ import argparse
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from environments import CHECKOUT, environment
 
@@ -27,15 +28,20 @@ def main() -> int:
     parser.add_argument("--coverage", action="store_true", help="report the branch coverage of the tests' own process")
     options, for_pytest = parser.parse_known_args()
 
-    python = environment("dev", "--editable", ".[dev]")
-    variables = {**os.environ, "PATH": f"{python.parent}{os.pathsep}{os.environ.get('PATH', '')}"}
+    variables = dict(os.environ)
+    with ThreadPoolExecutor() as pool:
+        dev = pool.submit(environment, "dev", "--editable", ".[dev]")
+        tensorflows = {}
+        for variable, requirements, newest in () if options.quick else TENSORFLOWS:
+            if newest and sys.version_info[:2] > newest:
+                print(f"{requirements[0]} needs Python {newest[0]}.{newest[1]} or older: skipping its tests")
+            elif variable not in variables:
+                tensorflows[variable] = pool.submit(environment, *requirements)
+    python = dev.result()
+    variables |= {variable: str(made.result()) for variable, made in tensorflows.items()}
+    variables["PATH"] = f"{python.parent}{os.pathsep}{os.environ.get('PATH', '')}"
     # Without cached bytecode, each of the many subprocesses starts several times slower.
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
-    for variable, requirements, newest_python in () if options.quick else TENSORFLOWS:
-        if newest_python and sys.version_info[:2] > newest_python:
-            print(f"{requirements[0]} needs Python {newest_python[0]}.{newest_python[1]} or older: skipping its tests")
-        elif variable not in variables:
-            variables[variable] = str(environment(*requirements))
 
     selection = ["-m", "not tensorflow and not slow"] if options.quick else []
     coverage = ["--cov", "--cov-report=term"] if options.coverage else []
