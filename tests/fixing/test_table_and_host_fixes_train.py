@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from tflint_perf.confirming.protocol import RunRequest, SparseReduce, Step
+from tflint_perf.confirming.protocol import HostCall, HostOp, RunRequest, SparseReduce, Step, TableGradient
 from tflint_perf.confirming.session.listener import RunListener
-from tflint_perf.confirming.verify.trials import run_trial, weight_difference
+from tflint_perf.confirming.verify.comparison import compare
+from tflint_perf.confirming.verify.trials import run_trial
 
 pytestmark = pytest.mark.tensorflow
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -26,11 +27,18 @@ def copy(folder):
     return script
 
 
-def train(script, python):
-    trial = run_trial(RunRequest(python, script), RunListener())
+def train(script, python, like=None):
+    request = RunRequest(python, script)
+    trial = run_trial(like.to_follow(request) if like else request, RunListener())
     assert (trial.run.ending, trial.run.crash) == ("finished", None), trial.run.output
     assert len(trial.run.of(Step)) > 1
     return trial
+
+
+def assert_same_weights(before, after):
+    """With no control run, any difference beyond rounding is "cannot tell"."""
+    answer = compare(before.results, after.results, lambda disturbed: None, str)
+    assert (answer.kind, answer.reason.startswith("weights")) == ("same result", True), answer
 
 
 def sparse_ops(trial):
@@ -41,10 +49,9 @@ def test_dropping_explicit_ops_ends_with_the_same_weights(copy, fix, tf_python):
     script = copy("sparse_allreduce/fix_explicit_ops")
     before = train(script, tf_python)
     assert fix().returncode == 0
-    after = train(script, tf_python)
+    after = train(script, tf_python, before)
     assert (sparse_ops(before), sparse_ops(after)) == ({"HierarchicalCopyAllReduce"}, {"CollectiveAllReduce"})
-    assert before.weights
-    assert weight_difference(before, after) == 0
+    assert_same_weights(before, after)
 
 
 @pytest.mark.parametrize(
@@ -59,23 +66,22 @@ def test_a_dense_gradient_trains_as_the_sparse_one_did_under_sgd(copy, fix, requ
     script, python = copy(f"sparse_allreduce/{name}"), request.getfixturevalue(python)
     before = train(script, python)
     assert fix("--unsafe").returncode == 0
-    after = train(script, python)
+    after = train(script, python, before)
     assert (sparse_ops(before), sparse_ops(after)) == ({"CollectiveAllReduce"}, set())
-    assert before.weights
-    assert weight_difference(before, after) == 0
+    assert_same_weights(before, after)
 
 
 def test_the_multi_worker_strategy_trains(copy, fix, tf215_python):
     script = copy("sparse_allreduce/fix_old_tensorflow")
     assert fix("--unsafe").returncode == 0
-    gradients = train(script, tf215_python).run.of("gradient")
-    assert {event.strategy for event in gradients} == {"MultiWorkerMirroredStrategy"}
+    gradients = train(script, tf215_python).run.of(TableGradient)
+    assert {event.strategy.name for event in gradients} == {"MultiWorkerMirroredStrategy"}
 
 
 def test_the_estimator_takes_the_interval(copy, fix, tf215_python):
     script = copy("always_on_host_call/fix_config_in_reach")
     assert fix("--unsafe").returncode == 0
-    assert [event.every for event in train(script, tf215_python).run.of("host_call")] == [100]
+    assert [event.every for event in train(script, tf215_python).run.of(HostCall)] == [100]
 
 
 @pytest.mark.parametrize(("params", "runs"), [("", []), ("params={'use_host_call': True}, ", [4])])
@@ -83,7 +89,7 @@ def test_the_switch_is_off_until_it_is_set(copy, fix, tf215_python, params, runs
     script = copy("always_on_host_call/fix_switch_in_params")
     assert fix("--unsafe").returncode == 0
     script.write_text(script.read_text().replace("use_tpu=", f"{params}use_tpu="))
-    assert [event.runs for event in train(script, tf215_python).run.of("host_call")] == runs
+    assert [event.runs for event in train(script, tf215_python).run.of(HostCall)] == runs
 
 
 # Only TensorFlow 2.15 comes with TensorBoard, which the callback needs.
@@ -93,6 +99,6 @@ def test_the_switch_is_off_until_it_is_set(copy, fix, tf215_python, params, runs
 def test_host_ops_in_a_step_become_conditional(copy, fix, request, name, python, suppressed):
     script = copy(f"always_on_host_call/{name}")
     assert fix("--unsafe").returncode == 0
-    ops = train(script, request.getfixturevalue(python)).run.of("host_op")
-    assert {op["op"] for op in ops if op["conditional"]} == {"WriteSummary", "PrintV2"}
-    assert len({op.stack[0] for op in ops if not op["conditional"]}) == suppressed
+    ops = train(script, request.getfixturevalue(python)).run.of(HostOp)
+    assert {op.op for op in ops if op.conditional} == {"WriteSummary", "PrintV2"}
+    assert len({op.stack[0] for op in ops if not op.conditional}) == suppressed

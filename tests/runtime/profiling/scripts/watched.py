@@ -87,7 +87,7 @@ with case("python map"):
 
 
 def invert(row, label):
-    return row + 0 * tf.reduce_sum(tf.linalg.inv(tf.random.normal((400, 400)))), label
+    return row + 0 * tf.reduce_sum(tf.linalg.inv(tf.random.normal((800, 800)))), label
 
 
 with case("stage"):
