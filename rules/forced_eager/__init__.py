@@ -56,6 +56,7 @@ from tflint_perf.analysis.domain.events import (
     RunEagerlySet,
     TracedCall,
 )
+from tflint_perf.analysis.domain.objects import Kind
 from tflint_perf.analysis.domain.signals import Api, Trigger
 from tflint_perf.analysis.domain.tags import Op
 from tflint_perf.analysis.domain.values import Const, Unknown, Value
@@ -158,6 +159,7 @@ RULE = Rule(
     "TFP013",
     "forced-eager",
     check,
-    [Trigger([Api("run_eagerly"), EagerForced])],
+    [Trigger([Api("run_eagerly"), RunEagerlySet, EagerForced])],
+    reads=[Kind.LAYER],  # The fix looks at each layer's code.
     cost=Fixed("high", "every step runs eagerly"),
 )

@@ -41,6 +41,10 @@ def codes(tmp_path, files):
             "    def once(self, x):\n        self.agent.learn(x)\n",
         },
         {
+            "a.py": AGENT + "    def train(self):\n        work(self)\nfrom loops import work\n",
+            "loops.py": "def work(agent):\n    for x in xs:\n        agent.learn(x)\n",
+        },
+        {
             "a.py": "import pkg\nfor x in xs:\n    pkg.steps.go(x)\n",
             "pkg/__init__.py": "from . import inner as steps\n",
             "pkg/inner.py": "from .deep import step as go\n",
@@ -70,8 +74,8 @@ def codes(tmp_path, files):
     ],
     ids=[
         *("hash in f-string", "bracket in f-string", "dot ends the line", "nested class", "bound method", "getattr"),
-        *("map", "function handed on", "object handed on", "re-exports", "stars", "cycle", "shim", "filled later"),
-        *("identity", "assert that cannot hold"),
+        *("map", "function handed on", "object handed on", "self handed on", "re-exports", "stars", "cycle", "shim"),
+        *("filled later", "identity", "assert that cannot hold"),
     ],
 )
 def test_the_finding_is_seen(tmp_path, files):
@@ -166,6 +170,24 @@ def make():
 """
     job = "with tf.distribute.MirroredStrategy().scope():\n    net = make()\n    net.compile('sgd')\nnet.fit(x)\n"
     assert codes(tmp_path, {"a.py": head + 4 * job}) == []
+
+
+@pytest.mark.parametrize("switch", ["net.compile('sgd', run_eagerly=True)", "net.run_eagerly = True"])
+def test_the_layers_that_a_fix_would_trace_are_followed(tmp_path, switch):
+    text = f"""\
+import tensorflow as tf
+class Gate(tf.keras.layers.Layer):
+    def call(self, x):
+        return x.numpy()
+def block(width):
+    return Gate()
+net = tf.keras.Sequential([block(4)])
+net.compile('sgd')
+{switch}
+net.fit(x)
+"""
+    assert codes(tmp_path, {"a.py": text}) == ["TFP013"]
+    assert "only eagerly" in check(tmp_path).findings[0].no_fix_reason
 
 
 def test_a_module_that_meets_no_trigger_is_not_run(tmp_path, monkeypatch):

@@ -119,6 +119,9 @@ class Prefilter:
             return None
         causes = effects.union(test.cause for test in tests)
         chosen = {each.name for each, mask in rows if causes_in(mask) & causes or _sets_something_up(mask)}
+        # A method can also hand on `self`.
+        classes = {name for name, mask in file.by_name.items() if effects.looped(effects.made(mask)) & handed_on}
+        chosen |= {each.name for each, _ in rows if each.name.rpartition(".")[0] in classes - {""}}
         entry_points = tuple(name for name in _callers_first(file.definitions) if name in chosen)
         return ModulePlan(_keys(tests), entry_points, causes | effects.as_named(causes & by_objects))
 
