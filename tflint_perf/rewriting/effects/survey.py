@@ -309,7 +309,7 @@ class Survey:
     def _attribute(self, node: ast.Attribute, place: Place) -> None:
         owners = self.of(node.value, place)
         if node.attr in ("shape", "get_shape") and not facts.must_be(owners, Sort.VARIABLE):
-            self.needs_static_shapes |= not _suits_any_length(node)
+            self.needs_static_shapes |= not syntax.suits_any_length(node)
         if facts.feeds_of(owners) and node.attr in (*library.ARRAY_METHODS, "T", "size"):
             self.note(risks.NEEDS_NUMPY, syntax.call_of(node) or node, place)
         elif facts.must_be(owners, Sort.ARRAY, Sort.TENSOR) and node.attr not in library.TENSOR_ATTRIBUTES:
@@ -393,15 +393,3 @@ class Survey:
                 isinstance(part, ast.Attribute) and part.attr == "append" for part in syntax.walk(node)
             )
             self.note(risks.ITERATES if is_tensor and collects else risks.LOOPS, source, place)
-
-
-def _suits_any_length(shape: ast.Attribute) -> bool:
-    """Whether a use of a static shape still works once a dimension that varies is None."""
-    above = syntax.parent(shape)
-    if isinstance(above, ast.Subscript):
-        return ast.unparse(above.slice) == "-1"
-    is_rank = isinstance(above, ast.Call) and syntax.dotted(above.func) == "len"
-    compares = isinstance(above, ast.Compare) and all(
-        isinstance(side, ast.Attribute) and side.attr == "shape" for side in (above.left, *above.comparators)
-    )
-    return is_rank or compares or (isinstance(above, ast.Attribute) and above.attr in ("rank", "ndims"))

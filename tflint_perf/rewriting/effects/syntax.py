@@ -326,3 +326,15 @@ def always_binds(block: Iterable[ast.AST], variable: Variable) -> bool:
         if binds:
             return True
     return False
+
+
+def suits_any_length(shape: ast.Attribute) -> bool:
+    """Whether a use of a static shape still works once a dimension that varies is None."""
+    above = parent(shape)
+    if isinstance(above, ast.Subscript):
+        return ast.unparse(above.slice) == "-1"
+    is_rank = isinstance(above, ast.Call) and dotted(above.func) == "len"
+    compares = isinstance(above, ast.Compare) and all(
+        isinstance(side, ast.Attribute) and side.attr == "shape" for side in (above.left, *above.comparators)
+    )
+    return is_rank or compares or (isinstance(above, ast.Attribute) and above.attr in ("rank", "ndims"))
