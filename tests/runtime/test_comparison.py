@@ -31,6 +31,7 @@ def results(*offsets, updates=30, printed=0.5):
         (results(printed=0.6), results(printed=0.7), "same result", "also varies"),
         (results(0, 1e-6, 1e-4, 1e-4), results(0, 1e-6, 1e-4, 1e-4), "same result", "also varies"),
         (results(0, 1e-4, 0.2, 0.2), results(0, 1e-4, 0.1, 0.1), "cannot tell", "drift apart"),
+        (results(0, 1e-6, 0.2, 0), results(0, 1e-4, 0.1, 0.1), "cannot tell", "agree for the first 20 steps"),
         (results(0.5, 0.5, 0.5, 0.5), results(0.01, 0.01, 0.01, 0.01), "cannot tell", "two runs of the original"),
         (results(updates=3), results(updates=29), "cannot tell", "29 updates in place of 30"),
     ],
@@ -69,6 +70,16 @@ def test_the_speed_up_weighs_each_phase_by_its_full_length():
 def test_a_gain_within_the_spread_is_not_clear():
     speed = speed_up(trial(("train", True, (12, 9, 15))), trial(("train", True, (10, 10, 10))))
     assert (str(speed), speed.is_loss) == ("no clear gain, at 1.20x as fast (0.90x to 1.50x)", False)
+
+
+@pytest.mark.parametrize(("waiting", "more"), [(0.1, ""), (4, "; 2.0x in wall time")])
+def test_cpu_time_does_not_hide_the_programs_own_waits(waiting, more):
+    def crowded(cpu):
+        phase = Phase("train", LINE, True, (cpu + waiting,) * 2, (cpu,) * 2, 5, 5, False)
+        return Trial(Run(10), dataclasses.replace(results(), phases=(phase,)), was_crowded=True)
+
+    said = f"6.0x as fast (one cycle; in CPU time, since the machine was busy{more})"
+    assert str(speed_up(crowded(6), crowded(1))) == said
 
 
 def test_only_the_cores_that_a_run_may_use_make_it_crowded():

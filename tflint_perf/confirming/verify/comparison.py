@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -73,7 +74,7 @@ def compare(
     if worst > _GROWN_ROUNDING or any(gap.overall > _GROWN_ROUNDING for gap in gaps.values()):
         late = max(noise.values(), key=lambda gap: gap.overall)
         reason = f"two runs of the original drift apart, {_by(late)}; the fix differs no more than that explains"
-        return Answer("cannot tell", reason, is_of_each=True)
+        return Answer("cannot tell", reason + _at_first(gaps), is_of_each=True)
     if counts := _other_counts(old, new):
         return Answer("changes training", f"it makes {counts}")
     if not is_close:  # It is the size of the control's, but that may come from chance and not from rounding.
@@ -158,6 +159,12 @@ def _beyond_noise(gaps: dict[int, _Gap], noise: dict[int, _Gap]) -> _Gap | None:
                 if distance > max(_ROUNDING, _BEYOND_NOISE * allowed):
                     return gap
     return None
+
+
+def _at_first(gaps: dict[int, _Gap]) -> str:
+    """How long the weights agreed before rounding errors grew."""
+    close = list(itertools.takewhile(lambda gap: max(gap.each, default=0) <= _ROUNDING, gaps.values()))
+    return f", and its weights agree for the first {count(close[-1].step, 'step')}" if close else ""
 
 
 def _percent(part: float) -> str:

@@ -13,6 +13,7 @@ _CLEAR_GAIN = 1.05
 _CLEAR_GAIN_WITHOUT_SPREAD = 1.25
 _CLEARLY_SLOWER = 0.75
 _NEVER_AS_FAST = 0.9
+_CLOCKS_DISAGREE = 1.3
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class SpeedUp:
     highest: float
     """The extremes over five parts of the run, each held against the same part of the other."""
     in_cpu_time: bool
+    wall_ratio: float
+    """CPU time leaves out the program's own waits, so this may be the truer one even on a busy machine."""
 
     @property
     def is_gain(self) -> bool:
@@ -35,6 +38,8 @@ class SpeedUp:
     def figures(self) -> str:
         spread = f"{_times(self.lowest)} to {_times(self.highest)}" if self.lowest < self.highest else "one cycle"
         busy = "; in CPU time, since the machine was busy" if self.in_cpu_time else ""
+        if max(self.ratio / self.wall_ratio, self.wall_ratio / self.ratio) > _CLOCKS_DISAGREE:
+            busy += f"; {_times(self.wall_ratio)} in wall time"
         return f"{_times(self.ratio)} as fast ({spread}{busy})"
 
     def __str__(self) -> str:
@@ -52,14 +57,13 @@ def speed_up(before: Trial, after: Trial) -> SpeedUp | None:
     # A loop that runs a model in one version may do the same work unseen in the other.
     names = {phase.name for phase in (*before.results.phases, *after.results.phases) if phase.ran_a_model}
     in_cpu_time = (before.was_crowded or after.was_crowded) and not before.run.gpus
-    old, new = (
-        _totals([phase for phase in results.phases if phase.name in names], in_cpu_time)
-        for results in (before.results, after.results)
-    )
-    if min(*old, *new) <= 0:
+    phases = [[phase for phase in results.phases if phase.name in names] for results in (before.results, after.results)]
+    old, new = (_totals(each, in_cpu_time) for each in phases)
+    old_wall, new_wall = (_totals(each, False)[0] for each in phases)
+    if min(*old, *new, old_wall, new_wall) <= 0:
         return None
     ratios = [one / other for one, other in zip(old, new, strict=True)]
-    return SpeedUp(ratios[0], min(ratios), max(ratios), in_cpu_time)
+    return SpeedUp(ratios[0], min(ratios), max(ratios), in_cpu_time, old_wall / new_wall)
 
 
 def _totals(phases: Sequence[Phase], in_cpu_time: bool) -> list[float]:
