@@ -17,6 +17,7 @@ from .retracing import Retracing
 _GRADIENT = re.compile(r"(^|/)(gradient_tape|gradients(_\d+)?)/")
 _MOST_PIPELINES = 50
 _MOST_LAYERS = 5000
+_MOST_ITERATING_LINES = 500
 
 
 class Calls:
@@ -173,7 +174,14 @@ class Calls:
         iterator = call.proceed()
         if self.recorder.busy is None and self.tf.executing_eagerly():
             self.note_pipeline(call.receiver)
+            self._note_iterator()
         return iterator
+
+    @never_fails
+    def _note_iterator(self) -> None:
+        with self.recorder.lock:
+            if len(self.recorder.iterating) < _MOST_ITERATING_LINES:
+                self.recorder.iterating.update(sampler.user_stack()[:1])
 
 
 def _reaches_gradients(graph: Any, fetches: Any) -> bool:

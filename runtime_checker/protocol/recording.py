@@ -156,3 +156,5 @@ class Recording(Message):
     """No dataset was seen to be read to its end, so a `cache` was still being filled."""
     problems: Sequence[str]
     """What could not be measured, and why."""
+    iterating: Sequence[Frame] = ()
+    """The lines that made an iterator over a dataset."""

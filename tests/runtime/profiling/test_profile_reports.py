@@ -113,7 +113,20 @@ def test_freeing_an_iterator_is_input(made_up):
     made_up.spend(5, "between", "python", 4)
     made_up.spend(1, "between", "pipeline", 2)
     made_up.recording.slices[-1].detail = "tensorflow.__iter__"
-    assert sorted(made_up.costs()) == [("host", 4, 0.5), ("input", 2, 0.5)]
+    assert sorted(made_up.costs()) == [("host", 4, 0.5), ("input", 2, 0.1), ("input", 2, 0.4)]
+
+
+@pytest.mark.parametrize(("waiting", "saving"), [(5, 0.8), (45, 0.16)])
+def test_the_wait_to_free_an_iterator_shrinks_with_its_loop(made_up, waiting, saving):
+    made_up.spend(waiting, "between", "python", 2)
+    made_up.spend(1, "call", "graph", 3)
+    made_up.spend(4, "between", "python", 4)
+    made_up.recording.iterating = [made_up.at(2)]
+    made_up.find("TFP030", 4)
+    profile = made_up.profile()
+    release, host, _ = profile.costs
+    assert (release.kind, release.cause, release.saving) == ("input", "release", release.share)
+    assert (host.saving, profile.findings[0].saving) == pytest.approx((saving, saving))
 
 
 def test_a_fused_stage_is_traced_back_to_its_own_line():

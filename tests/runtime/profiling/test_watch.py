@@ -33,6 +33,7 @@ class TestWithTensorFlow:
             ("python map", "input", "`fetch`, which the input pipeline runs in Python"),
             ("stage", "input", "Map stage"),
             ("generator", "input", "`batches`"),
+            ("release", "input", "freeing a dataset's iterator"),
             ("shape", "tracing", "the shape of `rows` went from (11, 4) to (12, 4)"),
             ("value", "tracing", "`rate` went from"),
             ("xla", "tracing", "XLA compiling `score` again, because the shape of `rows`"),

@@ -126,6 +126,13 @@ def _input(group: Group, site: CallSite, recording: Recording) -> Advice:
                 "Make it once, before the loop. If epochs are short, `repeat()` it so that one iterator serves all.",
                 "TFP017",
             )
+        case "release":
+            return Advice(
+                "freeing a dataset's iterator, which may wait for its autotuning thread",
+                "`repeat()` the dataset so that one iterator serves all epochs, or set `autotune.enabled = False` in"
+                " its `tf.data.Options`.",
+                "TFP017",
+            )
         case "arrays":
             return Advice(
                 f"`{site.api}` copying each batch out of the arrays",

@@ -74,7 +74,7 @@ def _cost(group: Group, total: float, recording: Recording, listing: Listing, fi
         kind=group.kind,
         cause=group.cause,
         share=group.seconds / total,
-        saving=(group.seconds + group.fusible) / total,
+        saving=(group.seconds + group.knock_on) / total,
         place=place,
         function=frame.function if frame else "",
         source=listing.text(place) if place else "",

@@ -131,7 +131,7 @@ class _Segments:
             case "pipeline":
                 return piece("input", "pipeline")
             case "python" if not each.detail and self._iterates_at(each):  # Freeing an iterator has no frame.
-                return piece("input", "pipeline")
+                return piece("input", "release")
             case "tracing":
                 return piece("tracing", "function")
             case "saving" | "read":
@@ -146,6 +146,8 @@ class _Segments:
 
     def _iterates_at(self, each: Slice) -> bool:
         """Whether a dataset's iterator was also made or read on this slice's line."""
+        if each.stack and each.stack[0] in self._recording.iterating:
+            return True
         others = (other for other in self._slices if other.activity in ("input", "pipeline") and not other.generator)
         return any(other.stack == each.stack and other.detail.startswith("tensorflow.") for other in others)
 

@@ -26,8 +26,8 @@ class Group:
     pieces: list[Piece] = field(default_factory=list)
     frames: list[Frame | None] = field(default_factory=list)
     """For each piece, the line that stands for it in this group."""
-    fusible: float = 0.0
-    """For eager ops, the seconds of their light arithmetic, which a graph can fuse or run beside the heavy ops."""
+    knock_on: float = 0.0
+    """Seconds of other costs that may go when this one does."""
 
     @property
     def seconds(self) -> float:
@@ -64,10 +64,24 @@ def group_pieces(pieces: Sequence[Piece], recording: Recording) -> list[Group]:
         group.pieces.append(piece)
         group.frames.append(frame)
     for (kind, _, key), group in groups.items():
+        # A graph can fuse light arithmetic, or run it beside the heavy ops.
         if kind == "eager" and (arithmetic := groups.get(("compute", "ops", key))):
             light = sum(part for name, part in layers_of(arithmetic, recording) if not _HEAVY.search(name))
-            group.fusible = arithmetic.seconds * light
+            group.knock_on = arithmetic.seconds * light
+    _share_out_releases(list(groups.values()))
     return sorted(groups.values(), key=lambda group: -group.seconds)
+
+
+def _share_out_releases(groups: Sequence[Group]) -> None:
+    """Freeing an iterator may wait out a sleep of its autotuning thread, and those sleeps double as it lives on.
+
+    So that wait shrinks with the rest of the loop, though by no more than the loop itself does.
+    """
+    others = [group for group in groups if group.cause != "release"]
+    waiting = sum(group.seconds for group in groups if group.cause == "release")
+    working = sum(group.seconds for group in others)
+    for group in others:
+        group.knock_on += (group.seconds + group.knock_on) * min(waiting / working, 1.0)
 
 
 def layers_of(group: Group, recording: Recording) -> list[tuple[str, float]]:

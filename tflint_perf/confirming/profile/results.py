@@ -36,7 +36,7 @@ class Cost:
     cause: str
     share: float
     saving: float
-    """The most of the time that removing it could save. For an eager step that is more than its share."""
+    """The most of the time that removing it could save. That is more than its share if other costs go too."""
     place: Place | None
     """None where no code of the user's was on the stack."""
     function: str

@@ -90,8 +90,8 @@ class Weigher:
         for group, part in wasted:
             if part > max(group.seconds / 2, self._blame.get(id(group), (0.0,))[0]):
                 self._blame[id(group)] = part, judged
-        fusible = sum(group.fusible * part / group.seconds for group, part in wasted)
-        return WeighedFinding(judged, seconds / self._total, saving=(seconds + fusible) / self._total)
+        knock_on = sum(group.knock_on * part / group.seconds for group, part in wasted)
+        return WeighedFinding(judged, seconds / self._total, saving=(seconds + knock_on) / self._total)
 
     def blamed_for(self, group: Group) -> Judged | None:
         """The finding, among those weighed, that accounts for most of a cost."""

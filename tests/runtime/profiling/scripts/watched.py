@@ -4,6 +4,7 @@ Costs are sleeps and counts, which a busy machine does not change. TensorFlow is
 """
 
 import contextlib
+import functools
 import json
 import os
 import signal
@@ -96,9 +97,9 @@ with case("stage"):
     data = data.batch(2).unbatch()
     data = data.map(invert)  # stage
     data = data.batch(4).prefetch(1)
-    began = time.monotonic()
+    began, consume = time.monotonic(), tf.function(lambda rows, labels: tf.reduce_sum(rows * labels))
     for number, (rows, labels) in enumerate(data):
-        model.train_on_batch(rows, labels)
+        consume(rows, labels)
         if number > 10 and time.monotonic() - began > 2.5:
             break
 
@@ -122,6 +123,19 @@ step(x[:2])
 with case("generator"):
     for rows in batches():
         step(rows)
+
+
+class SlowToFree:
+    """As an iterator that waits for its autotuning thread: the time passes in no Python frame."""
+
+    __del__ = functools.partial(time.sleep, 0.1)
+
+
+with case("release"):
+    data = tf.data.Dataset.from_tensors(x[:2])
+    for _ in range(8):
+        iterator = iter(data), SlowToFree()  # release
+        step(next(iterator[0]))
 
 with case("shape"):
     for length in range(3, 13):
