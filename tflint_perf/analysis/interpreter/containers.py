@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from tflint_perf.analysis import shapes
 from tflint_perf.analysis.domain.context import Call, Loop
 from tflint_perf.analysis.domain.objects import Class, DictValue, Function, Instance, Kind
 from tflint_perf.analysis.domain.symbols import value_kind_of
@@ -111,7 +112,22 @@ def _size(m: Machine, source: Value) -> int | None:
         return len(range(*bounds)) if len(bounds) == len(source.operands) and 0 not in bounds[2:] else None
     if source.op in (Op.ZIP, Op.ENUMERATE, Op.ITER):
         return min(filter(None, (size(m, operand) for operand in source.operands)), default=None)
-    return None
+    return _size_of_slice(m, *source.operands) if source.op is Op.SUBSCRIPT else shapes.rows_of(source)
+
+
+def _size_of_slice(m: Machine, whole: Value, index: Value) -> int | None:
+    """`[:10]`, `[5:10]` and `[-10:]` are short whatever they are taken from."""
+    if not (isinstance(index, Unknown) and index.op is Op.SLICE and len(index.operands) == 3):
+        return None
+    lower, upper, step = index.operands
+    if lower is upper is NONE:
+        return size(m, whole)
+    start, stop = 0 if lower is NONE else whole_number(lower), whole_number(upper)
+    if start is None or step is not NONE:
+        return None
+    if start < 0:
+        return -start
+    return stop - start if stop is not None and stop > start else None
 
 
 def unpacked(m: Machine, source: Value, index: int) -> Value:
