@@ -10,6 +10,9 @@ whose result Python then takes, as in `y.numpy()`, `np.argmax(y)`, `int(tf.argma
 It is quiet for a traced caller or `call`, a preview for each epoch or every so many steps, and whole batches from a
 dataset. A model of a few dense layers gains little, and so does decoding one sequence, so their impact is low.
 
+It is opt-in: most of what it finds in real code runs too seldom, or beside too much other work, to be worth mending.
+`profile` shows the cost where there is one.
+
 ## Why it matters
 
 Eagerly, every op of every layer is dispatched from Python. For one row that is most of the time, above all in
@@ -140,5 +143,6 @@ RULE = Rule(
     "eager-inference",
     check,
     [Trigger(InLoop(OutputRead), Kind.MODEL), Trigger(Api("__getitem__"), _AUGMENTERS, Kind.MODEL)],
+    default=False,
     cost=_COST,
 )

@@ -72,6 +72,8 @@ from tflint_perf.rule_api.rule import Rule
 
 _STEPS_THAT_REPAY_A_TRACE = 30
 """Weights that each iteration of an outer loop makes anew need a new trace too."""
+_FEW_VARIABLES = 3
+_COST_OF_A_FEW_VARIABLES = PerCall(0.002, "steps")
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -96,7 +98,15 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
                 "The gradients come from a `tf.function`, but this update runs eagerly on every iteration of a loop, "
                 "with several ops for each variable. Move it into a traced function too."
             )
-        yield Diagnosis(update.call, message, loop_steps(loops[-1], update.context), [update])
+        cost = _COST_OF_A_FEW_VARIABLES if _trains_a_few_variables(update) else None
+        yield Diagnosis(update.call, message, loop_steps(loops[-1], update.context), [update], cost=cost)
+
+
+def _trains_a_few_variables(update: ApplyGradients) -> bool:
+    """As a primer's line fit does. One that is made in a loop stands for a layer's worth each time."""
+    owners = {owner for found in _gradients(update) for owner in keras_objects.differentiated(found) or ()}
+    are_plain = all(owner.kind is Kind.VARIABLE and not owner.context.loops for owner in owners)
+    return are_plain and 0 < len(owners) <= _FEW_VARIABLES
 
 
 def step_loops(update: ApplyGradients) -> list[Loop]:

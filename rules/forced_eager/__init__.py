@@ -48,7 +48,6 @@ from collections.abc import Iterator
 from tflint_perf.analysis import switches
 from tflint_perf.analysis.domain.context import Context, many_iterations
 from tflint_perf.analysis.domain.events import (
-    ApplyGradients,
     Compile,
     EagerForced,
     Event,
@@ -66,8 +65,11 @@ from tflint_perf.rule_api.costs import Fixed
 from tflint_perf.rule_api.diagnosis import Diagnosis, Switched
 from tflint_perf.rule_api.rule import Rule
 
-_ADVICE = "so every step dispatches its ops one by one from Python. Remove it, or put it behind a debug flag."
-_IDLE = Fixed("low", "this script trains nothing")
+_ADVICE = (
+    "so every step dispatches its ops one by one from Python. Mend any code that needs it, then remove it or put it "
+    "behind a debug flag."
+)
+_IDLE = Fixed("low", "this script repeats nothing that would be traced")
 
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
@@ -115,12 +117,15 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
 
 
 def _is_all_of_an_idle_script(program: Program, forced: Event) -> bool:
-    """Whether the script neither trains, predicts nor loops over a `tf.function`. A package's users may do so."""
+    """Whether the script runs nothing that would be traced: no Keras step, and no `tf.function` in a loop.
+
+    A package's users may do so.
+    """
     if forced.context.entry_points or forced.site.tree.path.name == "__init__.py":
         return False
     looped = (call for call in program.of(TracedCall) if many_iterations(call.context.loops))
     uses = (use for use in program.of(ModelUse) if not isinstance(use, Compile))
-    return all(event.context.entry_points for event in (*looped, *uses, *program.of(ApplyGradients)))
+    return all(event.context.entry_points for event in (*looped, *uses))
 
 
 def _true_default(compiled: Compile) -> Unknown | None:

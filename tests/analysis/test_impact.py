@@ -1,12 +1,14 @@
 import pytest
 from fixture_programs import check, write_project
 
+from tflint_perf.settings import Options
+
 HEAD = "import tensorflow as tf\nimport matplotlib.pyplot as plt\nnet = tf.keras.Sequential()\n"
 
 
 def findings(tmp_path, text, **others):
     write_project(tmp_path, {"main.py": HEAD + text, **{f"{name}.py": code for name, code in others.items()}})
-    return check(tmp_path).findings
+    return check(tmp_path, Options(extend_select=("eager-inference",))).findings
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,17 @@ def findings(tmp_path, text, **others):
             "for i in range(900):\n    net.predict(x[i])\n    if done():\n        break\n",
             "high",
             "up to 900 calls in all",
+        ),
+        ("for row in rows[:25]:\n    net.predict(row)\n", "low", "about 25 calls in all"),
+        ("for row in rows[100:300]:\n    net.predict(row)\n", "medium", "about 200 calls in all"),
+        ("for i, row in enumerate(rows[-9:]):\n    net.predict(row)\n", "low", "about 9 calls in all"),
+        ("for row in rows[25:]:\n    net.predict(row)\n", "high", "on every iteration of a loop"),
+        ("for row in rows[:-25]:\n    net.predict(row)\n", "high", "on every iteration of a loop"),
+        ("for row in rows[0, 25, :]:\n    net.predict(row)\n", "high", "on every iteration of a loop"),
+        (
+            "import numpy as np\nfor z in np.linspace(0, 1, 7)[::-1]:\n    net.predict(z)\n",
+            "low",
+            "about 7 calls in all",
         ),
         ("for row in rows:\n    net.predict(row)\n", "high", "on every iteration of a loop"),
         (
@@ -134,3 +147,22 @@ def test_decoding_one_sequence_eagerly_is_low_and_many_are_not(tmp_path):
     )
     assert [finding.impact for finding in findings(tmp_path, text + "decode(first)\n")] == ["low"]
     assert [finding.impact for finding in findings(tmp_path, text + "for x in xs:\n    decode(x)\n")] == ["high"]
+
+
+@pytest.mark.parametrize(("weights", "impact"), [("[slope, offset]", "low"), ("net.trainable_weights", "medium")])
+def test_a_thousand_steps_on_two_variables_are_low(tmp_path, weights, impact):
+    text = (
+        "slope, offset, sgd = tf.Variable(0.0), tf.Variable(0.0), tf.keras.optimizers.SGD()\n"
+        "for _ in range(1000):\n    with tf.GradientTape() as tape:\n        loss = error()\n"
+        f"    sgd.apply_gradients(zip(tape.gradient(loss, {weights}), {weights}))\n"
+    )
+    assert [finding.impact for finding in findings(tmp_path, text)] == [impact]
+
+
+def test_eager_mode_is_low_beside_a_step_that_is_eager_anyway(tmp_path):
+    text = (
+        "tf.config.run_functions_eagerly(True)\nsgd = tf.keras.optimizers.SGD()\n"
+        "{}def step(gradients):\n    sgd.apply_gradients(gradients)\nfor each in all_gradients:\n    step(each)\n"
+    )
+    assert [finding.impact for finding in findings(tmp_path, text.format(""))] == ["low"]
+    assert [finding.impact for finding in findings(tmp_path, text.format("@tf.function\n"))] == ["high"]

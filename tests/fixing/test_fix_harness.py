@@ -53,9 +53,7 @@ def fix_and_verify(root, options):
     again = plan_for(root, options)
     assert again.changes == ()
     assert all(finding.fix is None for finding in again.found.findings)
-    # A teacher's call that a fix moves out of the tape was already eager, and is only now reported by itself.
-    left = (each for each in again.found.findings if (each.rule, each.impact) != ("eager-inference", "low"))
-    assert not tally(left) - tally(finding for finding in plan.found.findings if not finding.fix)
+    assert not tally(again.found.findings) - tally(finding for finding in plan.found.findings if not finding.fix)
     return plan
 
 

@@ -15,6 +15,6 @@ def test_each_is_confirmed_or_seen(project, python):
     lines = enumerate(SCRIPT.read_text().splitlines(), start=1)
     marks = ((number, re.search(r"# (expect|seen): (\S+)", line)) for number, line in lines)
     expected = {(number, mark[2], "confirmed", mark[1] == "expect") for number, mark in marks if mark}
-    report = project.confirm(project.add(SCRIPT), python)
+    report = project.confirm(project.add(SCRIPT), python, "--extend-select", "eager-inference")
     found = {(each["line"], each["rule"], each["verdict"], each["predicted"]) for each in report["findings"]}
     assert found == expected, report
