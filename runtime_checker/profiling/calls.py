@@ -31,7 +31,7 @@ class Calls:
         private.uses_xla(tf.function(lambda: None))  # If this has moved, fail here and not in the program's call.
         patching.replace(type(tf.function(lambda: None)), "__call__", self._function)
         patching.replace(tf.compat.v1.Session, "run", self._session)
-        patching.replace(tf.GradientTape, "gradient", functools.partial(self.training, "gradient"))
+        patching.replace(tf.GradientTape, "gradient", self._gradient)
         patching.replace(tf.distribute.Strategy, "run", self._strategy)
         patching.replace(tf.data.Dataset, "__init__", self._dataset)
         patching.replace(tf.data.Dataset, "__iter__", self._iterate)
@@ -68,10 +68,21 @@ class Calls:
         if len(self.recorder.trace.layers) < _MOST_LAYERS:
             self.recorder.trace.layers.update(layer.name for layer in private.layers_within(model))
 
-    def training(self, api: str, call: patching.Call) -> Any:
+    def training(self, api: str, call: patching.Call, run: Callable[[], Any] | None = None) -> Any:
         if self.recorder.busy is not None and self.recorder.busy.api in ("function", "strategy"):
             self.recorder.busy.trains = True
-        return self.timed(api, "", call.proceed, eager=True, trains=True)
+        return self.timed(api, "", run or call.proceed, eager=True, trains=True)
+
+    def _gradient(self, call: patching.Call) -> Any:
+        def run() -> Any:
+            site = self.recorder.busy
+            if site is not None and site.api == "gradient" and not site.visits:
+                with contextlib.suppress(Exception):  # TensorFlow will say what is wrong with the call.
+                    wanted = self.tf.nest.flatten(call["sources"])
+                    site.discards_gradients = len(call.receiver.watched_variables()) > len(wanted)
+            return call.proceed()
+
+        return self.training("gradient", call, run)
 
     def _strategy(self, call: patching.Call) -> Any:
         return self.timed("strategy", "", call.proceed, eager=True)

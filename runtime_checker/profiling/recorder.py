@@ -62,6 +62,7 @@ class TimedSite:
     first: float
     trains: bool | None = None
     eager: bool = False
+    discards_gradients: bool = False
     visits: int = 0
     calls: int = 0
     starts: int = 0

@@ -77,6 +77,7 @@ def _call_site(site: TimedSite, tally: Tally, began: float) -> CallSite:
         retrace_detail=site.retrace_cause[1],
         feed=site.feed,
         pipeline=_stages(site.pipeline),
+        discards_gradients=site.discards_gradients,
     )
 
 

@@ -66,6 +66,8 @@ class CallSite(Record):
     """What a Keras method was given: "arrays", a "dataset" or "python". Empty for other calls."""
     pipeline: Sequence[tuple[str, Frame | None]]
     """The stages of that dataset."""
+    discards_gradients: bool = False
+    """Its tape watches variables whose gradients it does not ask for, as a GAN's or an actor's does."""
 
 
 @dataclass

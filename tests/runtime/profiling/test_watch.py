@@ -57,6 +57,14 @@ class TestWithTensorFlow:
         first = results["large eager"]["costs"][0]
         assert (first["kind"], first["layers"][0]["name"]) == ("compute", "MatMul ops")
 
+    def test_the_bound_takes_in_gradients_that_a_graph_would_prune(self, results):
+        def beyond_its_share(case):
+            eager = next(cost for cost in results[case]["costs"] if cost["kind"] == "eager")
+            return 1 - 1 / eager["max_speedup"] - eager["share"]
+
+        # One of the three products is unwanted.
+        assert beyond_its_share("large eager") < 0.15 < beyond_its_share("unwanted gradient")
+
     def test_a_healthy_program_is_told_its_largest_layer(self, results):
         assert "the model's own arithmetic" in results["compute"]["answer"]
         assert results["compute"]["costs"][0]["layers"][0]["name"] == "`widest`"

@@ -64,12 +64,21 @@ def group_pieces(pieces: Sequence[Piece], recording: Recording) -> list[Group]:
         group.pieces.append(piece)
         group.frames.append(frame)
     for (kind, _, key), group in groups.items():
-        # A graph can fuse light arithmetic, or run it beside the heavy ops.
         if kind == "eager" and (arithmetic := groups.get(("compute", "ops", key))):
-            light = sum(part for name, part in layers_of(arithmetic, recording) if not _HEAVY.search(name))
-            group.knock_on = arithmetic.seconds * light
+            group.knock_on = _spared_by_a_graph(arithmetic, recording)
     _share_out_releases(list(groups.values()))
     return sorted(groups.values(), key=lambda group: -group.seconds)
+
+
+def _spared_by_a_graph(arithmetic: Group, recording: Recording) -> float:
+    """A graph can fuse light ops, and prunes unwanted gradients, which are one of the two that a heavy op has."""
+
+    def light(group: Group) -> float:
+        return group.seconds * sum(part for name, part in layers_of(group, recording) if not _HEAVY.search(name))
+
+    calls = (piece for piece in arithmetic.pieces if piece.part == "call")
+    wasteful = Group("compute", "ops", [piece for piece in calls if recording.sites[piece.site].discards_gradients])
+    return light(arithmetic) + (wasteful.seconds - light(wasteful)) / 2
 
 
 def _share_out_releases(groups: Sequence[Group]) -> None:

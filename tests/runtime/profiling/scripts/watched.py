@@ -185,6 +185,15 @@ with case("large eager"):
         tape.gradient(product, square)
         steps += 1
 
+other = tf.Variable(tf.ones((900, 900)))
+with case("unwanted gradient"):
+    began, steps = time.monotonic(), 0
+    while steps < 6 or time.monotonic() - began < 1.5:
+        with tf.GradientTape() as tape:
+            product = square @ other
+        tape.gradient(product, square)
+        steps += 1
+
 names = {"narrow": 8, "wide": 2048, "widest": 2048, "last": 1}
 large = tf.keras.Sequential([tf.keras.Input((4,)), *(tf.keras.layers.Dense(n, name=k) for k, n in names.items())])
 large.compile("sgd", "mse")
