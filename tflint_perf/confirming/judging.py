@@ -16,7 +16,7 @@ _PATIENCE = 20.0
 """Seconds, in all, for which loops may run past their steps to reach a finding inside them."""
 _WHY_NOT = {
     "finished": "the script ended",
-    "stopped": "the run was ended once the other findings had their verdicts",
+    "stopped": "the script was not followed to its end",
     "endless": "the run was ended in a loop that it could not cut",
     "crashed": "the script crashed",
     "timed-out": "the time ran out",
