@@ -8,8 +8,8 @@ batch or environment step, once per data file, or one epoch at a time (also when
 It is quiet for a fresh or different model on each iteration, a model whose weights are reloaded on each iteration,
 other libraries' `fit`, retries, cross-validation folds, models that train an epoch each in turn, and staged training:
 up to four iterations, or calls of many epochs each (more than one on the same data, more than four on new data).
-Without a strategy it is also quiet after `disable_eager_execution()`, which removes most of the cost, and in a
-notebook that last ran on TensorFlow 1. In a project on TensorFlow 1 its impact is low.
+Without a strategy it is also quiet after `disable_eager_execution()`, which removes most of the cost, and on
+TensorFlow 1 its impact is low.
 
 ## Why it matters
 
@@ -88,8 +88,7 @@ def check(program: Program) -> Iterator[Diagnosis]:
             continue
         shape = shape_of(fit, loops[-1])
         scope = strategy_scope(fit)
-        in_graph_mode = program.turns_eager_off or fit.site.tree.document.ran_on_tensorflow_1
-        if _is_a_stage(fit, shape, loops[-1]) or (in_graph_mode and scope is None):
+        if _is_a_stage(fit, shape, loops[-1]) or (program.turns_eager_off and scope is None):
             continue
         if shape == "epoch" and _takes_turns(program, fit, loops[-1]):
             continue

@@ -12,14 +12,19 @@ GREETING = {"output_type": "stream", "name": "stderr", "text": ["Using TensorFlo
 
 
 @pytest.mark.parametrize(
-    ("python", "outputs", "codes"),
-    [("3.11.2", [], ["TFP010", "TFP001"]), ("2.7.15", [], []), ("3.6.9", [GREETING], [])],
+    ("python", "outputs", "more", "codes"),
+    [
+        ("3.11.2", [], "", ["TFP010", "TFP001"]),
+        ("2.7.15", [], "", []),
+        ("3.6.9", [GREETING], "", []),
+        ("2.7.15", [], "import tensorflow as tf\ntape = tf.GradientTape()\n", ["TFP010", "TFP001"]),
+    ],
 )
-def test_a_notebook_that_ran_on_tensorflow_1(python, outputs, codes, tmp_path):
-    cell = {"cell_type": "code", "metadata": {}, "outputs": outputs, "execution_count": 1, "source": PREDICTS}
+def test_a_notebook_that_ran_on_tensorflow_1(python, outputs, more, codes, tmp_path):
+    cell = {"cell_type": "code", "metadata": {}, "outputs": outputs, "execution_count": 1, "source": PREDICTS + more}
     metadata = {"language_info": {"name": "python", "version": python}}
     write_project(tmp_path, {"a.ipynb": json.dumps({"cells": [cell], "metadata": metadata, "nbformat": 4})})
-    assert [finding.code for finding in check(tmp_path).findings] == codes
+    assert [finding.code for finding in check(tmp_path).findings if finding.impact != "low"] == codes
 
 
 @pytest.mark.parametrize(("rest", "impact"), [("step()\n", "low"), ("for _ in range(5000):\n    step()\n", "high")])

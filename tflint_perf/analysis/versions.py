@@ -50,6 +50,12 @@ _ADAPTS_TO_VERSIONS = re.compile(
     re.MULTILINE,
 )
 _DOTTED_NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)((?:\.\w+)+)")
+_TENSORFLOW_2_STYLE = re.compile(r"\b(GradientTape|tf\.function|tf\.random\.set_seed|tf\.optimizers)\b")
+
+
+def is_written_for_tensorflow_2(bare_code: str) -> bool:
+    """This outweighs a notebook's old kernel or outputs, which TensorFlow 2.0 and 2.1 could also leave."""
+    return _TENSORFLOW_2_STYLE.search(bare_code) is not None
 
 
 def required_by(

@@ -51,5 +51,6 @@ class Targets:
                 line for first, last in index.outline.statement_lines for line in lines[first - 1 : last]
             )
         required = versions.required_by(code, bare_code, running, aliases, frozenset(imported))
-        required += [Target(newest=(1, 15))] if file.document.ran_on_tensorflow_1 else []
+        if file.document.ran_on_tensorflow_1 and not versions.is_written_for_tensorflow_2(bare_code):
+            required.append(Target(newest=(1, 15)))
         return [*required, installed] if (installed := installed_target(file.document.magics)) else required
