@@ -5,6 +5,8 @@ import re
 import pytest
 from by_hand import finding_at, verifier_for
 
+from tflint_perf.confirming.verify.speed import SpeedUp
+
 pytestmark = pytest.mark.tensorflow
 
 EPOCHS_BY_HAND = """\
@@ -75,11 +77,30 @@ def verify(project, code, python, *args):
 def test_a_loop_of_fits_and_one_long_fit_are_cut_alike(project, python):
     original = EPOCHS_BY_HAND.format(rows="np.random.default_rng().random((200_000, 3))", epochs=1000)
     result, said, code = verify(project, original, python, "-m", "train")
-    assert result.returncode == 0, result
+    assert result.returncode == 0, said
     assert "same result: weights, update counts and losses agree over" in said
     assert re.search(r"Not compared: train.py:8 beyond \d+ iterations of 1,000\. Steady state: .*x as fast", said)
-    assert result.stderr.count("running the script") == 2
+    # The two are about as fast, so a busy machine may bring a second timing.
+    assert len(re.findall(r"(?<!timed again): running the script", result.stderr)) == 2
     assert "for _" not in code
+
+
+@pytest.mark.parametrize(("second_ratio", "kind"), [(1.0, "same result"), (0.5, "rejected")])
+def test_a_fix_is_rejected_as_slower_only_if_it_is_so_twice(project, tf215_python, monkeypatch, second_ratio, kind):
+    script = project.folder / project.write(STEPS.replace("range(12)", "range(2)").replace("10**6", "10"))
+    finding = finding_at(script, "TFP008", "# noisy")
+    ratios, timed = [0.5, second_ratio], []
+
+    def speed_up(before, after):
+        timed.extend((before, after))
+        ratio = ratios.pop(0)
+        return SpeedUp(ratio, ratio, ratio, False, ratio)
+
+    monkeypatch.setattr("tflint_perf.confirming.verify.verifier.speed_up", speed_up)
+    verifier = verifier_for(script, {finding: ("def noisy", "@tf.function\ndef noisy")}, tf215_python)
+    assert [each.answer.kind for each in verifier.verify([finding])] == [kind]
+    assert len(set(map(id, timed))) == 4
+    assert len({trial.results.steps for trial in timed}) == 1
 
 
 def test_it_cannot_tell_where_two_runs_of_the_original_differ(project, tf215_python):

@@ -23,6 +23,7 @@ class Revision:
         self.subject = subject
         self._request, self._progress, self._label = request, progress, label
         self._controls: dict[bool, Results | None] = {}
+        self._retimed: Trial | None = None
 
     @classmethod
     def original(cls, subject: Subject, request: RunRequest, progress: Progress) -> Revision:
@@ -47,10 +48,21 @@ class Revision:
     def control(self, nudged: bool) -> Results | None:
         """The same run again. `nudged` disturbs its weights by rounding errors."""
         if nudged not in self._controls:
-            request = self._request if self._request.stops is not None else self.trial.to_follow(self._request)
-            self._progress.label = "a control run" if nudged else "a second control run"
-            self._controls[nudged] = run_trial(dataclasses.replace(request, nudged=nudged), self._progress).results
+            self._controls[nudged] = self._repeat("a control run" if nudged else "a second control run", nudged).results
         return self._controls[nudged]
+
+    @property
+    def timing(self) -> Trial:
+        """The latest run that was made to be timed."""
+        return self._retimed or self.trial
+
+    def time_again(self) -> None:
+        self._retimed = self._repeat(f"{self._label}, timed again", nudged=False)
+
+    def _repeat(self, label: str, nudged: bool) -> Trial:
+        request = self._request if self._request.stops is not None else self.trial.to_follow(self._request)
+        self._progress.label = label
+        return run_trial(dataclasses.replace(request, nudged=nudged), self._progress)
 
     def verdict(self, finding: Finding) -> Verdict:
         return judging.judge(finding.code, self.subject.location(finding), self.trial.run)

@@ -140,7 +140,7 @@ class Verifier:
                     yield Outcome(finding, Answer("rejected", f"the problem is still observed: {evidence}"), False)
             yield from self._try([each for each in group if not left[each]], repairs=repairs)
             return
-        speed = None if fault else speed_up(self._current.trial, fixed.trial)
+        speed = None if fault else self._speed_of(fixed, repairs=repairs)
         if speed and speed.is_loss and not repairs:
             fault = f"the script is slower with it, at {speed.figures}"
         answer = Answer("rejected", fault) if fault else self._compare(fixed)
@@ -155,6 +155,15 @@ class Verifier:
         if is_kept:
             self._keep(group, plan, fixed, answer)
         yield from (Outcome(each, answer, is_kept, None if is_kept or fault else speed) for each in group)
+
+    def _speed_of(self, fixed: Revision, *, repairs: bool) -> SpeedUp | None:
+        """A shared machine can halve its speed between two runs, so a loss must show again, in the other order."""
+        first = speed_up(self._current.timing, fixed.timing)
+        if repairs or not (first and first.is_loss):
+            return first
+        fixed.time_again()
+        self._current.time_again()
+        return speed_up(self._current.timing, fixed.timing) or first
 
     def _compare(self, fixed: Revision) -> Answer:
         reference, old, new = self._reference, self._reference.trial.results, fixed.trial.results
@@ -179,7 +188,7 @@ class Verifier:
 
     def speed(self) -> SpeedUp | None:
         """Of all the fixes that were kept."""
-        return None if self._current is self.leader else speed_up(self.leader.trial, self._current.trial)
+        return None if self._current is self.leader else speed_up(self.leader.timing, self._current.timing)
 
     def final_plan(self) -> Plan:
         """The plan that ran last and held. A fix that was turned down is no longer on offer."""
