@@ -53,10 +53,13 @@ def recording(sink: Callable[[Message], None]) -> Iterator[Callable[[bool], Reco
     """Observes and records. What it yields gives the recording so far, or ends it first if it is passed True."""
     hooks = Hooks(OpTrace(_TRACE_SECONDS, _TRACE_OVERHEAD))
     recorder = hooks.recorder
+    recorder.allows_routine = True
 
     def so_far(stop: bool) -> Recording:
         if stop:
             recorder.stop()
+        elif recorder.busy is None:
+            recorder.book_routine_calls()
         if recorder.sites:  # Before a model has run, asking might fix the devices before the program has chosen them.
             _send_devices(sys.modules["tensorflow"])
         return summarise(recorder, paced=False)

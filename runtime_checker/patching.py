@@ -6,7 +6,7 @@ import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from types import ModuleType
 from typing import Any, Optional
 
@@ -20,11 +20,13 @@ Watch = Generator[None, Any, None]
 class Call:
     """One call of a hooked function. Arguments are read and changed by name, however they were passed."""
 
-    def __init__(self, original: Any, signature: inspect.Signature | None, args: Any, kwargs: dict[str, Any]) -> None:
+    def __init__(
+        self, original: Any, parameters: Mapping[str, inspect.Parameter], args: Any, kwargs: dict[str, Any]
+    ) -> None:
         self.original = original
         self.args = list(args)
         self.kwargs = kwargs
-        self._parameters = signature.parameters if signature else {}
+        self._parameters = parameters
 
     def _position(self, name: str) -> int | None:
         if not self._parameters:  # A native function does not name its arguments, and only its first is asked for.
@@ -86,21 +88,22 @@ def undo() -> None:
             setattr(owner, name, before)
 
 
-def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = True) -> None:
+def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = True, always: bool = True) -> None:
     """Has `replacement` answer calls of a class's method or a module's function. Its errors reach the script.
 
-    Other modules' names for the function follow at the next `update_aliases`.
+    Other modules' names for the function follow at the next `update_aliases`. Unless `always`, calls go straight
+    to the function while nothing is observed.
     """
     if isinstance(owner, type):
         getattr(owner, name)
         owner = next(base for base in owner.__mro__ if name in vars(base))
         found = vars(owner)[name]
         static = isinstance(found, staticmethod)
-        wrapper = wrap(found.__func__ if static else found, replacement)
+        wrapper = wrap(found.__func__ if static else found, replacement, always=always)
         assign(owner, name, staticmethod(wrapper) if static else wrapper)
         return
     original = getattr(owner, name)
-    wrapper = wrap(_swaps.get(id(original), (None, original))[1], replacement)
+    wrapper = wrap(_swaps.get(id(original), (None, original))[1], replacement, always=always)
     assign(owner, name, wrapper)
     if aliases:
         for key, (first, latest) in _swaps.items():
@@ -128,11 +131,13 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
 
     def observed(call: Call) -> Any:
         body = None
-        if state.observing:
-            with clock.pause, events.watching(*kinds):
+        try:
+            with clock.pause:
                 body = hook(call)
                 if body is not None:
                     next(body, None)
+        except Exception as error:
+            events.hook_failed(kinds, error)
         if body is None:
             return call.proceed()
         with contextlib.closing(body):
@@ -142,22 +147,22 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
             return result
 
     with events.watching(*kinds):
-        replace(owner, name, observed)
+        replace(owner, name, observed, always=False)
 
 
-def wrap(original: Any, replacement: Replacement) -> Any:
+def wrap(original: Any, replacement: Replacement, *, always: bool = True) -> Any:
     try:
         signature = inspect.signature(original)
     except (TypeError, ValueError):
         signature = None
 
-    generation = _generation
+    generation, parameters = _generation, signature.parameters if signature else {}
 
     @functools.wraps(original)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if generation != _generation:
+        if not (always or state.observing) or generation != _generation:
             return original(*args, **kwargs)
-        return replacement(Call(original, signature, args, kwargs))
+        return replacement(Call(original, parameters, args, kwargs))
 
     # Keras 3 reads constructors' argument lists with `getfullargspec`, which ignores `__wrapped__`.
     vars(wrapper)["__signature__"] = signature

@@ -36,16 +36,24 @@ class Calls:
         patching.replace(tf.data.Dataset, "__init__", self._dataset)
         patching.replace(tf.data.Dataset, "__iter__", self._iterate)
         with contextlib.suppress(ImportError, AttributeError):
-            patching.replace(*private.locate("concrete_call"), self._concrete_function)
+            patching.replace(*private.locate("concrete_call"), self._concrete_function, always=False)
 
     def timed(self, api: str, name: str, run: Callable[[], Any], *, eager: bool, trains: bool | None = None) -> Any:
-        site = self._begin(api, name, eager, trains) if self.recorder.is_free() else None
+        recorder = self.recorder
+        if recorder.busy is not None or not recorder.is_free():
+            return run()
+        site = recorder.sites.get((api, name, sampler.user_stack())) if recorder.allows_routine else None
+        if site is None or site.eager != eager or not recorder.begin_routine_call(site):
+            site = self._begin(api, name, eager, trains)
         if site is None:
             return run()
         try:
             return run()
         finally:
-            self._end(site)
+            if recorder.end_routine_call(site):
+                recorder.leave(site)
+            else:
+                self._end(site)
 
     @never_fails
     def _begin(self, api: str, name: str, eager: bool, trains: bool | None) -> TimedSite | None:

@@ -41,7 +41,9 @@ class Hooks:
 
 def _observe(familiar: bool) -> None:
     """A verdict needs a few calls. Later ones are only timed, which is far cheaper."""
-    state.observing = not familiar or any(hold() for hold in loops.holds)
+    state.observing = not familiar
+    for hold in loops.holds if familiar else ():
+        state.observing |= hold()
 
 
 def _stop_in_child() -> None:

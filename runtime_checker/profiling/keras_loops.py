@@ -32,6 +32,7 @@ class Running:
     batches: Loop | None = None
     first_epoch: int = 0
     batch: int = 0
+    """The steps of the batches that the ledger has yet to hear of."""
     in_hook: bool = False
     has_ended: bool = False
     cut: bool = False
@@ -60,7 +61,7 @@ class KerasLoops:
                 patching.replace(model, api, functools.partial(self._loop, api))
             for api in ("train_on_batch", "test_on_batch", "predict_on_batch"):
                 patching.replace(model, api, functools.partial(self._one_batch, api))
-        patching.replace(keras.Model, "__call__", functools.partial(self._forward, keras.Model))
+        patching.replace(keras.Model, "__call__", functools.partial(self._forward, keras.Model), always=False)
         others = (getattr(keras.optimizers, name, None) for name in ("legacy", "experimental"))
         for optimizers in (keras.optimizers, *([] if hasattr(keras, "ops") else filter(None, others))):
             for name in ("apply_gradients", "apply", "minimize"):
@@ -172,6 +173,8 @@ class KerasLoops:
     def _end_batches(self, running: Running) -> None:
         loop, running.batches = running.batches, None
         if loop is not None:
+            if running.batch:
+                self._end_iteration(running, loop)
             cut = running.cut and loop.iterations != loop.planned
             self.recorder.read_to_the_end |= running.site.api == "fit" and not cut
             self.recorder.end_loop(loop, cut=cut)
@@ -204,21 +207,32 @@ class KerasLoops:
 
     @never_fails
     def _begin_batch(self, running: Running) -> None:
-        self.recorder.close(warming=running.warming)
-        self.recorder.begin_call(running.site)
+        if not self.recorder.begin_routine_call(running.site):
+            self.recorder.close(warming=running.warming)
+            self.recorder.begin_call(running.site)
 
     @never_fails
     def _end_batch(self, running: Running, call: patching.Call) -> None:
         assert running.batches is not None
-        running.batch = max(int(call["batch"]) + 1 - running.batches.iterations, 1)
-        self.recorder.end_call(running.site, running.batch, then="callbacks")
+        last = call.args[1] if len(call.args) == 3 else call["batch"]  # By name is slow for every batch.
+        steps = max(int(last) + 1 - running.batches.iterations - running.batch, 1)
+        running.batch += steps
+        if not self.recorder.end_routine_call(running.site, steps, "callbacks"):
+            self.recorder.end_call(running.site, steps, then="callbacks")
 
     @never_fails
     def _after_batch(self, running: Running) -> None:
         assert running.batches is not None
+        if self.recorder.in_routine:
+            self.recorder.switch_in_routine(running.site, "loop")
+            return
         self.recorder.switch(running.site, "loop", warming=running.site.visits == 1)
-        self.recorder.end_iteration(running.batches, running.batch)
+        self._end_iteration(running, running.batches)
         self.after_iteration(running, running.batches)
+
+    def _end_iteration(self, running: Running, batches: Loop) -> None:
+        self.recorder.end_iteration(batches, running.batch)
+        running.batch = 0
 
     @never_fails
     def _before_hook(self, running: Running, name: str, call: patching.Call) -> None:

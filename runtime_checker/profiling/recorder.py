@@ -23,6 +23,9 @@ _MOST_SITES = 500
 _FREE_RETRACES = 2
 """A last, smaller batch or a first call without its variables costs a trace that does not come again."""
 _FAMILIAR = 20
+_ROUTINE_SHARE = 0.1
+_LONGEST_ROUTINE = 1.0
+"""Between two calls that are booked in full lie up to that share of the time measured so far, and these seconds."""
 _SETTLING = 0.5
 """Seconds of a site's steady state before its ops are traced."""
 _IDLE = 2.0
@@ -51,7 +54,7 @@ def never_fails(method: _Method) -> _Method:
     return cast(_Method, guarded)
 
 
-@dataclass
+@dataclass(eq=False)
 class TimedSite:
     """A `CallSite` while it is recorded."""
 
@@ -71,6 +74,8 @@ class TimedSite:
     retrace_cause: tuple[str, str] = ("", "")
     usual_seconds: float = 0.0
     last: float = 0.0
+    routine_until: float = 0.0
+    """Until then its calls are only added up, which costs a short step far less than booking each."""
     trace_at: float | None = None
     traced: bool = False
     feed: str = ""
@@ -86,6 +91,11 @@ class Recorder:
         self.trace = trace
         self.sampler = sampler.Sampler(lambda: self.thread, self._take_sample)
         self.active = False
+        self.allows_routine = False
+        """Whether calls may be booked late, and without `before_call` and `after_call`."""
+        self.in_routine = False
+        self._late_seconds: dict[Any, float] = {}
+        self._late_calls: dict[TimedSite, int] = {}
         self.thread = threading.get_ident()
         self.busy: TimedSite | None = None
         """The site whose call is running. What that calls in turn is part of it."""
@@ -179,7 +189,7 @@ class Recorder:
 
     def begin_call(self, site: TimedSite) -> None:
         """The segment before this one has been closed."""
-        self._label, self._retraced = (site, "call"), None
+        self._label, self._retraced, self.in_routine = (site, "call"), None, False
         self.on_familiar(site.visits >= _FAMILIAR)
         now = self.since
         is_due = site.trace_at is not None and now > site.trace_at
@@ -189,6 +199,45 @@ class Recorder:
             self._skip()
         if self.trace.is_on and site.trace_at is not None:
             site.traced, site.trace_at = True, now + max(now - site.first, 2 * _SETTLING)
+
+    def begin_routine_call(self, site: TimedSite) -> bool:
+        """Does the work of `close` and `begin_call`, if this call need not be booked in full."""
+        if time.perf_counter() >= site.routine_until or self.trace.is_on:
+            return False
+        self.switch_in_routine(site, "call")
+        self.busy, self._retraced, self.in_routine = site, None, True
+        self.on_familiar(True)
+        return True
+
+    def end_routine_call(self, site: TimedSite, steps: int = 1, then: Part = "between") -> bool:
+        """Does the work of `end_call`, if the call began as routine and stayed so."""
+        self.in_routine = self.in_routine and not self._retraced
+        if self.in_routine:
+            self.switch_in_routine(site, then)
+            self._late_calls[site] = self._late_calls.get(site, 0) + steps
+            site.last = self.since
+        return self.in_routine
+
+    def switch_in_routine(self, site: TimedSite, part: Part) -> None:
+        now, label, late = time.perf_counter(), self._label, self._late_seconds
+        late[label] = late.get(label, 0.0) + now - self.since
+        if self._samples and label:
+            with self.lock:
+                self._book_samples(*label, self._samples)
+                self._samples = {}
+        self.since, self._label = now, (site, part)
+
+    def book_routine_calls(self) -> None:
+        with self.lock:
+            seconds, calls, self._late_seconds, self._late_calls = self._late_seconds, self._late_calls, {}, {}
+            block = self.ledger.current
+            for (site, part), spent in list(seconds.items()):
+                self._spend(block.tally, site, part, spent)
+                block.seconds += spent
+                self.measured += spent
+            for site, steps in list(calls.items()):
+                self._book_steps(site, steps)
+                block.marks.add(site.index)
 
     def note_retrace(self, cause: str, detail: str) -> None:
         self._retraced = self._retraced or (cause, detail)
@@ -210,7 +259,9 @@ class Recorder:
         if not warming:
             self._count(site, steps)
             site.usual_seconds = site.usual_seconds if self._retraced else seconds
-        site.last = self.since
+        site.last = site.routine_until = self.since
+        if self.allows_routine and site.visits >= _FAMILIAR and not self._retraced:
+            site.routine_until += min(self.measured * _ROUTINE_SHARE, _LONGEST_ROUTINE)
         if self.trace.is_on and self.trace.has_enough(self.since, site.index):
             self.trace.stop()
             self._skip()
@@ -222,11 +273,15 @@ class Recorder:
             site.intervals.offer((self.since - site.last) / steps)
         else:
             site.trace_at = self.since + _SETTLING
-        site.calls += steps
         with self.lock:
-            tally = self.ledger.current.tally
-            tally[site.index] = tally.get(site.index, 0) + steps
-            self.timeline.count(site.index, steps)
+            self._book_steps(site, steps)
+            self.timeline.end_call()
+
+    def _book_steps(self, site: TimedSite, steps: int) -> None:
+        site.calls += steps
+        tally = self.ledger.current.tally
+        tally[site.index] = tally.get(site.index, 0) + steps
+        self.timeline.count(site.index, steps)
 
     def _look_for_growth(self) -> None:
         self._next_look = self.since + max(0.3, self.measured / 4)
@@ -259,6 +314,8 @@ class Recorder:
     def _skip(self) -> tuple[float, Tally]:
         """Begins a new segment, and returns the start and the samples of the last."""
         with self.lock:
+            if self._late_seconds:
+                self.book_routine_calls()
             began, samples = self.since, self._samples
             self.since, self._samples = time.perf_counter(), {}
         return began, samples
@@ -295,13 +352,17 @@ class Recorder:
                 self._spend(block.tally, site, part, seconds - usual)
             else:
                 self._spend(block.tally, site, part, seconds)
-            for sample, weight in samples.items():
-                key = (site.index, part, sample)
-                block.tally[key] = block.tally.get(key, 0.0) + weight
+            self._book_samples(site, part, samples)
             if self.trace.is_on:
                 block.slowed = True
                 self.trace.note(began, self.since, site.index, part)
         return seconds
+
+    def _book_samples(self, site: TimedSite, part: Part, samples: Tally) -> None:
+        tally = self.ledger.current.tally
+        for sample, weight in samples.items():
+            key = (site.index, part, sample)
+            tally[key] = tally.get(key, 0.0) + weight
 
     def _spend(self, tally: Tally, site: TimedSite, part: Part, seconds: float) -> None:
         tally[site.index, part] = tally.get((site.index, part), 0.0) + seconds

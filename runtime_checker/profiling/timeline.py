@@ -22,8 +22,10 @@ class Timeline:
         self._filled += seconds
 
     def count(self, site: int, calls: int) -> None:
-        """Intervals end only after a call, so that each holds whole steps."""
         self._calls[site] = self._calls.get(site, 0) + calls
+
+    def end_call(self) -> None:
+        """Intervals end only after a call, so that each holds whole steps."""
         if self._filled < self._width:
             return
         self._closed.append((self._seconds, self._calls, memory.resident_bytes()))

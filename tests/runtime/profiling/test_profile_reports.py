@@ -300,6 +300,7 @@ def test_hours_of_steps_take_bounded_memory():
     for _ in range(100_000):
         timeline.spend(0, "call", 0.1)
         timeline.count(0, 1)
+        timeline.end_call()
         intervals.offer(0.1)
         loop.current.seconds = loop.current.tally["call"] = 0.1
         loop.end_iteration()

@@ -84,6 +84,15 @@ class TestWithTensorFlow:
         assert report["step_seconds"] > 0.1
         assert (report["run"]["ending"], report["run"]["simulated"]) == ("finished", [])
 
+    def test_short_steps_are_all_counted(self, results):
+        # The warm-up is the first step, and up to two that trace again.
+        assert (results["short steps"]["steps"], results["short batches"]["steps"]) == (1497, 1502)
+
+    def test_a_rare_cost_among_short_steps_is_seen(self, results):
+        costs = results["short steps"]["costs"]
+        assert next(cost["share"] for cost in costs if cost["line"] == LINES["short steps"]) > 0.2
+        assert "the shape of `rows`" in next(cost["what"] for cost in costs if cost["kind"] == "tracing")
+
     def test_growing_memory_has_its_line(self, results):
         assert 2e6 < results["memory"]["bytes_per_step"] < 8e6
         assert results["memory"]["memory"]["line"] == LINES["memory"]

@@ -169,7 +169,9 @@ with case("host"):
         optimizer.apply_gradients([(tape.gradient(loss, weights), weights)])
 
 with case("eager"):
-    for _ in range(20):
+    began, steps = time.monotonic(), 0
+    while steps < 20 or time.monotonic() - began < 2:  # Long enough for the sampler to meet every line.
+        steps += 1
         with tf.GradientTape() as tape:
             hidden = rows @ weights
             for _ in range(100):
@@ -227,6 +229,15 @@ def train(seed):
 with case("outer"), case("inner"):
     watched_weights = train(1)
 results["weights"] = [watched_weights, train(1), train(2)]
+
+with case("short steps"):
+    for number in range(1500):
+        step(x[: 2 if number < 1400 else 100 + number // 10])
+        if number == 1001:
+            time.sleep(3)  # short steps
+
+with case("short batches"):
+    model.fit(x[:1002], y[:1002], batch_size=2, epochs=3, verbose=0, validation_data=(x[:100], y[:100]))
 
 with case("profiler"), tempfile.TemporaryDirectory() as folder:
     for number in range(24):
