@@ -50,6 +50,18 @@ def test_a_small_difference_is_not_excused_where_the_original_itself_varies():
     assert compare(results(), drifted, lambda nudged: drifted, str).kind == "cannot tell"
 
 
+@pytest.mark.parametrize(("noise", "kind"), [(1e-4, "same result"), (1e-7, "changes training")])
+def test_rounding_in_a_first_update_is_held_against_the_controls_next_of_that_model(noise, kind):
+    def taking_turns(*offsets):
+        """A second model first trains at step 2, and the first trains again at step 3."""
+        sketches = [((1 + offset,), (1,))[:step] for step, offset in enumerate(offsets, 1)]
+        weights = tuple(Weights(step, (1,) * len(each), each) for step, each in enumerate(sketches, 1))
+        return dataclasses.replace(results(), weights=weights)
+
+    old, control = taking_turns(0, 0, 0, 0, 0), taking_turns(0, 0, noise, noise, noise)
+    assert compare(old, taking_turns(*[1e-4] * 5), lambda nudged: control if nudged else old, str).kind == kind
+
+
 def test_a_run_with_nothing_to_compare_is_not_called_the_same():
     nothing = Results(0, 0, (), (), (), (), (), ())
     assert compare(nothing, nothing, pytest.fail, str).kind == "cannot tell"

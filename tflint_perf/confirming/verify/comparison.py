@@ -19,6 +19,8 @@ _SMALLEST_NORM = 0.01
 """For each value, so that a bias near zero is not held to its own size."""
 _BEYOND_NOISE = 30
 """Times the control run's difference."""
+_FIRST_READINGS = 4
+"""These count together. The control is first disturbed after one update, and other models' come before the next."""
 _GROWN_ROUNDING = 0.01
 """The most that rounding may have grown to, if the result is still to be called the same."""
 _CLOSE = 1e-3
@@ -153,9 +155,11 @@ def _beyond_noise(gaps: dict[int, _Gap], noise: dict[int, _Gap]) -> _Gap | None:
     keys = list(noise)
     for position, key in enumerate(keys):
         if (gap := gaps.get(key)) is not None:
-            near = [noise[each] for each in keys[: position + 2] if len(noise[each].each) == len(gap.each)]
+            near = [noise[each] for each in keys[: max(position + 2, _FIRST_READINGS)]]
+            near = [each for each in near if math.isfinite(each.overall) or len(each.each) == len(gap.each)]
             for index, distance in enumerate(gap.each):
-                allowed = max((max(each.each[index], each.overall) for each in near), default=0)
+                # Variables keep their places as more models start to train.
+                allowed = max((max((*each.each[index : index + 1], each.overall)) for each in near), default=0)
                 if distance > max(_ROUNDING, _BEYOND_NOISE * allowed):
                     return gap
     return None
