@@ -113,3 +113,23 @@ def test_extraction(fixed, case):
 
 def test_an_old_tensorflow_gets_its_own_word_for_relaxed_shapes(fixed):
     assert "experimental_relax_shapes=True" in fixed(loop(LOSS), **{"requirements.txt": "tensorflow==2.4.1\n"})
+
+
+def test_an_argument_is_not_converted_at_a_call_that_may_reach_another_function(fixed):
+    source = f"""\
+class Learner:
+    def learn(self, rows, scale):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(rows) * scale)
+        {UPDATE}
+class Counter:
+    def learn(self, rows, scale):
+        print(scale.tolist())
+def train(agent):
+    for _ in range(1000):
+        agent.learn(X, np.ones(1))
+train(Learner())
+train(Counter())"""
+    after = fixed(source)
+    assert "agent.learn(X, np.ones(1))" in after
+    assert "(rows, tf.cast(scale, tf.float32))" in after

@@ -204,7 +204,7 @@ def convert_inputs(code: Code, found: Assessment, home: SourceTree, sites: Itera
         for call, arguments in places or [(None, None)]:
             node = (arguments or {}).get(label)
             tree = code.trees.get(syntax.file_of(node).path) if node else None
-            if node is None or tree is None:
+            if node is None or tree is None or (call and _has_other_callees(code, call)):
                 found.risks.append(
                     Risk(
                         f"must be given `{label}` as a {dtype or 'scalar'} tensor",
@@ -217,6 +217,13 @@ def convert_inputs(code: Code, found: Assessment, home: SourceTree, sites: Itera
             elif call and syntax.is_within(node, [call]) and not facts.must_be(code.of(node), *facts.TENSORS):
                 changes += _converted(tree, node, dtype)
     return changes
+
+
+def _has_other_callees(code: Code, call: ast.Call) -> bool:
+    """As another class's method of that name, to which the same argument may mean something else."""
+    step = calls.step_of(call)
+    possible = code.of(step) if step else code.inference.calls.callees(call, None)
+    return len({fact.node for fact in possible if fact.sort is Sort.FUNCTION}) > 1
 
 
 def inner_edits(tree: SourceTree, found: Assessment) -> tuple[list[Edit], list[Edit]]:
