@@ -50,6 +50,7 @@ WRAPPER_FILES = (
 )
 """Files whose frames only pass a call along."""
 
+TENSOR_FOLDER = "/tensorflow/python/framework/"
 ACTIVITIES = (
     ("/ops/script_ops.py", None, "loader"),
     ("/data_adapters/py_dataset_adapter.py", ("get_index",), "loader"),

@@ -76,6 +76,8 @@ def _role_of(filename: str, function: str) -> str:
     for part, functions, activity in private.ACTIVITIES:
         if part in path and (functions is None or function in functions):
             return activity
+    if private.TENSOR_FOLDER in path:  # Iterating over a tensor's rows runs ops, and waits for no input.
+        return "library"
     if function == "__next__" or (function == "__getitem__" and "keras/" in path):
         return "input"
     return "wrapper" if any(part in path for part in private.WRAPPER_FILES) else "library"

@@ -34,6 +34,7 @@ class TestWithTensorFlow:
             ("stage", "input", "Map stage"),
             ("generator", "input", "`batches`"),
             ("release", "input", "freeing a dataset's iterator"),
+            ("rows", "eager", "ops one by one"),
             ("shape", "tracing", "the shape of `rows` went from (11, 4) to (12, 4)"),
             ("value", "tracing", "`rate` went from"),
             ("xla", "tracing", "XLA compiling `score` again, because the shape of `rows`"),

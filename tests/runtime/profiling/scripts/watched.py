@@ -178,6 +178,12 @@ with case("eager"):
                 hidden = tf.tanh(hidden)
         optimizer.apply_gradients([(tape.gradient(hidden, weights), weights)])
 
+with case("rows"):
+    began, table = time.monotonic(), tf.ones((300, 2))
+    while time.monotonic() - began < 1.5:
+        step(x[:2])
+        list(table)  # rows
+
 square = tf.Variable(tf.ones((900, 900)))
 with case("large eager"):
     began, steps = time.monotonic(), 0
