@@ -3,8 +3,12 @@
 import pytest
 
 from tflint_perf.confirming.protocol import RunRequest
+from tflint_perf.confirming.session.entry import Entry
 from tflint_perf.confirming.session.listener import RunListener
 from tflint_perf.confirming.session.smoke import smoke_run
+from tflint_perf.confirming.session.subject import Subject
+from tflint_perf.engine import Engine
+from tflint_perf.settings import Config
 
 AS_MODULE = 'import sys\nassert (__name__, __spec__.name, sys.argv[1:]) == ("__main__", "{}", ["-x"])\n'
 
@@ -31,6 +35,15 @@ def test_a_script_in_a_package(project, plain_python, how, name, code):
     result = project.run("confirm", *how, "--python", plain_python, "--no-cache", "--", "-x")
     assert result.returncode == 0, result.stderr
     assert project.snapshot() == before
+
+
+def test_a_modules_findings_include_those_of_the_folders_beside_its_own(project):
+    project.write("from agents.dqn import train\ntrain()", "examples/run.py")
+    loop = "def train():\n    model = keras.Sequential()\n    while True:\n        model.predict(observe())"
+    root = project.folder
+    agent = root / project.write(f"import keras\n{loop}", "agents/dqn.py")
+    subject = Subject(Engine(Config(), cache=False), Entry(root / "examples/run.py", "examples.run", (root,)))
+    assert [(finding.path, finding.code) for finding in subject.report.findings] == [(agent, "TFP010")]
 
 
 @pytest.mark.parametrize(

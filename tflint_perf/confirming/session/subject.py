@@ -32,6 +32,10 @@ class Subject:
         if reason := self._main.skip_reason:
             raise TflintPerfError(f"{display_path(script)}: cannot be run: {reason}")
         self.entry = script_entry(script, self._main.code) if isinstance(program, Path) else program
+        for root in self.entry.path:
+            # Outside a repository, nothing else says that the folders beside a module's own are part of its program.
+            if root in script.parents[1:]:
+                engine.keep_together([script, root / "__main__.py"])
         self.files = sorted({script, *engine.reached_files(script)})
         self.report = engine.check(self.files)
         self.distributes = engine.uses_strategy(script)
