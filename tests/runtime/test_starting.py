@@ -41,6 +41,7 @@ def test_a_modules_findings_include_those_of_the_folders_beside_its_own(project)
     project.write("from agents.dqn import train\ntrain()", "examples/run.py")
     loop = "def train():\n    model = keras.Sequential()\n    while True:\n        model.predict(observe())"
     root = project.folder
+    (root / "pyproject.toml").unlink()
     agent = root / project.write(f"import keras\n{loop}", "agents/dqn.py")
     subject = Subject(Engine(Config(), cache=False), Entry(root / "examples/run.py", "examples.run", (root,)))
     assert [(finding.path, finding.code) for finding in subject.report.findings] == [(agent, "TFP010")]
