@@ -131,13 +131,10 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
 
     def observed(call: Call) -> Any:
         body = None
-        try:
-            with clock.pause:
-                body = hook(call)
-                if body is not None:
-                    next(body, None)
-        except Exception as error:
-            events.hook_failed(kinds, error)
+        with clock.pause, events.watching(*kinds):
+            body = hook(call)
+            if body is not None:
+                next(body, None)
         if body is None:
             return call.proceed()
         with contextlib.closing(body):

@@ -50,7 +50,6 @@ WRAPPER_FILES = (
 )
 """Files whose frames only pass a call along."""
 
-TENSOR_FOLDER = "/tensorflow/python/framework/"
 ACTIVITIES = (
     ("/ops/script_ops.py", None, "loader"),
     ("/data_adapters/py_dataset_adapter.py", ("get_index",), "loader"),
@@ -64,6 +63,7 @@ ACTIVITIES = (
     ("/polymorphic_function/atomic_function.py", ("call_flat", "__call__", "call"), "graph"),
     ("/client/session.py", ("_call_tf_sessionrun", "__call__"), "graph"),
     ("/framework/ops.py", ("_numpy",), "read"),
+    ("/tensorflow/python/framework/", ("__next__",), "library"),  # Iterating over a tensor waits for no input.
     ("/src/saving/saving_", None, "saving"),
     ("/python/saved_model/", ("save", "load"), "saving"),
     ("/python/checkpoint/", ("save", "write", "restore", "read"), "saving"),

@@ -39,21 +39,13 @@ class Calls:
             patching.replace(*private.locate("concrete_call"), self._concrete_function, always=False)
 
     def timed(self, api: str, name: str, run: Callable[[], Any], *, eager: bool, trains: bool | None = None) -> Any:
-        recorder = self.recorder
-        if recorder.busy is not None or not recorder.is_free():
-            return run()
-        site = recorder.sites.get((api, name, sampler.user_stack())) if recorder.allows_routine else None
-        if site is None or site.eager != eager or not recorder.begin_routine_call(site):
-            site = self._begin(api, name, eager, trains)
+        site = self._begin(api, name, eager, trains) if self.recorder.is_free() else None
         if site is None:
             return run()
         try:
             return run()
         finally:
-            if recorder.end_routine_call(site):
-                recorder.leave(site)
-            else:
-                self._end(site)
+            self._end(site)
 
     @never_fails
     def _begin(self, api: str, name: str, eager: bool, trains: bool | None) -> TimedSite | None:
@@ -61,13 +53,15 @@ class Calls:
         site = recorder.site(api, name) if api == "session" or self.tf.executing_eagerly() else None
         if site is not None:
             site.eager, site.trains = eager, site.trains or trains
-            recorder.enter(site, is_new=not site.visits)
-            recorder.begin_call(site)
+            if not recorder.begin_routine_call(site):
+                recorder.enter(site, is_new=not site.visits)
+                recorder.begin_call(site)
         return site
 
     @never_fails
     def _end(self, site: TimedSite) -> None:
-        self.recorder.end_call(site)
+        if not self.recorder.end_routine_call(site):
+            self.recorder.end_call(site)
         self.recorder.leave(site)
         self.recorder.after_call(site)
 

@@ -41,9 +41,7 @@ class Hooks:
 
 def _observe(familiar: bool) -> None:
     """A verdict needs a few calls. Later ones are only timed, which is far cheaper."""
-    state.observing = not familiar
-    for hold in loops.holds if familiar else ():
-        state.observing |= hold()
+    state.observing = not familiar or any(hold() for hold in loops.holds)
 
 
 def _stop_in_child() -> None:

@@ -214,8 +214,7 @@ class KerasLoops:
     @never_fails
     def _end_batch(self, running: Running, call: patching.Call) -> None:
         assert running.batches is not None
-        last = call.args[1] if len(call.args) == 3 else call["batch"]  # By name is slow for every batch.
-        steps = max(int(last) + 1 - running.batches.iterations - running.batch, 1)
+        steps = max(int(call["batch"]) + 1 - running.batches.iterations - running.batch, 1)
         running.batch += steps
         if not self.recorder.end_routine_call(running.site, steps, "callbacks"):
             self.recorder.end_call(running.site, steps, then="callbacks")

@@ -92,7 +92,7 @@ class Recorder:
         self.sampler = sampler.Sampler(lambda: self.thread, self._take_sample)
         self.active = False
         self.allows_routine = False
-        """Whether calls may be booked late, and without `before_call` and `after_call`."""
+        """Whether calls may be booked late, and without `before_call`."""
         self.in_routine = False
         self._late_seconds: dict[Any, float] = {}
         self._late_calls: dict[TimedSite, int] = {}

@@ -44,14 +44,11 @@ _roles: dict[int, str] = {}
 """By the id of each function's code, since hashing code reads all of it."""
 _classified: list[CodeType] = []
 """Keeps those ids in use."""
-_positions: dict[tuple[int, int], Position] = {}
-"""By that id and an instruction's offset, since finding a frame's line reads its code's whole table of lines."""
 
 
 def _forget_roles() -> None:
     _roles.clear()
     _classified.clear()
-    _positions.clear()
 
 
 state.on_reset(_forget_roles)
@@ -76,8 +73,6 @@ def _role_of(filename: str, function: str) -> str:
     for part, functions, activity in private.ACTIVITIES:
         if part in path and (functions is None or function in functions):
             return activity
-    if private.TENSOR_FOLDER in path:  # Iterating over a tensor's rows runs ops, and waits for no input.
-        return "library"
     if function == "__next__" or (function == "__getitem__" and "keras/" in path):
         return "input"
     return "wrapper" if any(part in path for part in private.WRAPPER_FILES) else "library"
@@ -102,15 +97,7 @@ def _name_of(code: CodeType) -> str:
 
 def user_stack() -> tuple[Position, ...]:
     """The caller's, innermost first."""
-    stack = []
-    frame = sys._getframe().f_back
-    while frame is not None:  # Not by `user_frames`, since this runs for every model call.
-        code = id(frame.f_code)
-        if (_roles.get(code) or _classify(frame.f_code)) == "user":
-            key = code, frame.f_lasti
-            stack.append(_positions.get(key) or _positions.setdefault(key, _named(frame)))
-        frame = frame.f_back
-    return tuple(stack[:_DEEPEST])
+    return tuple([_named(frame) for frame in user_frames(sys._getframe(1))][:_DEEPEST])
 
 
 @contextlib.contextmanager

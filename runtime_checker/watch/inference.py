@@ -20,17 +20,12 @@ state.on_reset(_open_tapes.clear)
 
 
 def install(tf: Any) -> None:
-    def open_tape(call: patching.Call) -> Any:
-        _open_tapes.append(None)
-        return call.proceed()
-
-    def close_tape(call: patching.Call) -> Any:
+    def close_tape(call: patching.Call) -> None:
         del _open_tapes[-1:]
-        return call.proceed()
 
     patching.watch(tf.saved_model, "load", lambda call: _load(call, "export_dir"), ModelRead)
-    patching.replace(tf.GradientTape, "__enter__", open_tape, always=False)
-    patching.replace(tf.GradientTape, "__exit__", close_tape, always=False)
+    patching.watch(tf.GradientTape, "__enter__", lambda call: _open_tapes.append(None), DirectCall)
+    patching.watch(tf.GradientTape, "__exit__", close_tape, DirectCall)
 
 
 def install_keras(tf: Any, keras: Any) -> None:
