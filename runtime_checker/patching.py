@@ -63,10 +63,13 @@ class Call:
 
 Replacement = Callable[[Call], Any]
 Hook = Callable[[Call], Optional[Watch]]
+Function = Callable[..., Any]
 
 _swaps: dict[int, tuple[Any, Any]] = {}
 _changes: list[tuple[Any, str, Any, Any]] = []
 """Each attribute that was set: its owner and name, and its value before and after."""
+_unobserved: dict[Function, Function] = {}
+"""What each wrapper that only observes calls in the end, so that a stack of them is passed in one step."""
 _generation = 0
 _LIBRARIES = ("tensorflow", "keras", "tf_keras")
 
@@ -82,6 +85,7 @@ def undo() -> None:
     global _generation
     _generation += 1
     _swaps.clear()
+    _unobserved.clear()
     while _changes:
         owner, name, before, after = _changes.pop()
         if (vars(owner).get(name) if isinstance(owner, type) else getattr(owner, name, None)) is after:
@@ -91,19 +95,23 @@ def undo() -> None:
 def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = True, always: bool = True) -> None:
     """Has `replacement` answer calls of a class's method or a module's function. Its errors reach the script.
 
-    Other modules' names for the function follow at the next `update_aliases`. Unless `always`, calls go straight
-    to the function while nothing is observed.
+    Unless `always`, calls go straight to the function while nothing is observed.
     """
+    decorate(owner, name, lambda original: wrap(original, replacement, always=always), aliases=aliases)
+
+
+def decorate(owner: Any, name: str, decorator: Callable[[Function], Function], *, aliases: bool = True) -> None:
+    """Other modules' names for a function follow at the next `update_aliases`."""
     if isinstance(owner, type):
         getattr(owner, name)
         owner = next(base for base in owner.__mro__ if name in vars(base))
         found = vars(owner)[name]
         static = isinstance(found, staticmethod)
-        wrapper = wrap(found.__func__ if static else found, replacement, always=always)
+        wrapper = decorator(found.__func__ if static else found)
         assign(owner, name, staticmethod(wrapper) if static else wrapper)
         return
     original = getattr(owner, name)
-    wrapper = wrap(_swaps.get(id(original), (None, original))[1], replacement, always=always)
+    wrapper = decorator(_swaps.get(id(original), (None, original))[1])
     assign(owner, name, wrapper)
     if aliases:
         for key, (first, latest) in _swaps.items():
@@ -147,21 +155,29 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
         replace(owner, name, observed, always=False)
 
 
-def wrap(original: Any, replacement: Replacement, *, always: bool = True) -> Any:
+def wrap(original: Any, replacement: Replacement, *, always: bool = True) -> Function:
+    generation = _generation
+    unobserved = _unobserved.get(original, original) if inspect.isfunction(original) else original
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if not (always or state.observing) or generation != _generation:
+            return unobserved(*args, **kwargs)
+        return replacement(Call(original, parameters, args, kwargs))
+
+    signature = vars(disguise(wrapper, original))["__signature__"]
+    parameters = signature.parameters if signature else {}
+    if not always:
+        _unobserved[wrapper] = unobserved
+    return wrapper
+
+
+def disguise(wrapper: Function, original: Function) -> Function:
+    """Makes `wrapper` look like `original`, to introspection and to AutoGraph."""
     try:
         signature = inspect.signature(original)
     except (TypeError, ValueError):
         signature = None
-
-    generation, parameters = _generation, signature.parameters if signature else {}
-
-    @functools.wraps(original)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if not (always or state.observing) or generation != _generation:
-            return original(*args, **kwargs)
-        return replacement(Call(original, parameters, args, kwargs))
-
     # Keras 3 reads constructors' argument lists with `getfullargspec`, which ignores `__wrapped__`.
-    vars(wrapper)["__signature__"] = signature
+    vars(functools.update_wrapper(wrapper, original))["__signature__"] = signature
     private.hide_from_autograph(wrapper)
     return wrapper

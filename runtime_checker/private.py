@@ -174,6 +174,11 @@ def autograph_cause(error: BaseException) -> tuple[str, str] | None:
     return (name, message) if name.isidentifier() else None
 
 
+def is_taping() -> bool:
+    """Whether a `GradientTape` is recording on this thread."""
+    return bool(importlib.import_module(_PYTHON + "eager.record").could_possibly_record())
+
+
 def uses_xla(function: Any) -> bool:
     return bool(function._jit_compile)
 

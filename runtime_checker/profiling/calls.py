@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import events, patching, private
@@ -13,6 +12,7 @@ from ..watch import graphs
 from . import sampler
 from .recorder import Recorder, Stages, TimedSite, never_fails
 from .retracing import Retracing
+from .routine import Routine
 
 _GRADIENT = re.compile(r"(^|/)(gradient_tape|gradients(_\d+)?)/")
 _MOST_PIPELINES = 50
@@ -23,20 +23,34 @@ _MOST_ITERATING_LINES = 500
 class Calls:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
+        self.routine = Routine(recorder)
         self._graph_sizes: events.Notes[list[int]] = events.Notes()
         self._made_at: events.Notes[sampler.Position] = events.Notes()
 
     def install(self, tf: Any) -> None:
         self.tf, self._retracing = tf, Retracing(tf)
         private.uses_xla(tf.function(lambda: None))  # If this has moved, fail here and not in the program's call.
-        patching.replace(type(tf.function(lambda: None)), "__call__", self._function)
-        patching.replace(tf.compat.v1.Session, "run", self._session)
-        patching.replace(tf.GradientTape, "gradient", self._gradient)
-        patching.replace(tf.distribute.Strategy, "run", self._strategy)
+        function_class = type(tf.function(lambda: None))
+        patching.decorate(function_class, "__call__", self._noting_traces)
+        self.hook(function_class, "__call__", self._function)
+        patching.replace(tf.compat.v1.Session, "run", self._noting_growth)
+        self.hook(tf.compat.v1.Session, "run", self._session)
+        self.hook(tf.GradientTape, "gradient", self._gradient)
+        self.hook(tf.distribute.Strategy, "run", self._strategy)
         patching.replace(tf.data.Dataset, "__init__", self._dataset)
         patching.replace(tf.data.Dataset, "__iter__", self._iterate)
         with contextlib.suppress(ImportError, AttributeError):
-            patching.replace(*private.locate("concrete_call"), self._concrete_function, always=False)
+            self.hook(*private.locate("concrete_call"), self._concrete_function, always=False)
+
+    def hook(
+        self, owner: type, name: str, timing: patching.Replacement, *, always: bool = True, receivers: type = object
+    ) -> None:
+        """Puts `timing` around a method that runs a model, with the shortcut for routine calls around that."""
+
+        def decorator(plain: patching.Function) -> patching.Function:
+            return self.routine.around(plain, patching.wrap(plain, timing, always=always), self._end, receivers)
+
+        patching.decorate(owner, name, decorator)
 
     def timed(self, api: str, name: str, run: Callable[[], Any], *, eager: bool, trains: bool | None = None) -> Any:
         site = self._begin(api, name, eager, trains) if self.recorder.is_free() else None
@@ -53,15 +67,14 @@ class Calls:
         site = recorder.site(api, name) if api == "session" or self.tf.executing_eagerly() else None
         if site is not None:
             site.eager, site.trains = eager, site.trains or trains
-            if not recorder.begin_routine_call(site):
-                recorder.enter(site, is_new=not site.visits)
-                recorder.begin_call(site)
+            self.routine.learn(site)
+            recorder.enter(site, is_new=not site.visits)
+            recorder.begin_call(site)
         return site
 
     @never_fails
     def _end(self, site: TimedSite) -> None:
-        if not self.recorder.end_routine_call(site):
-            self.recorder.end_call(site)
+        self.recorder.end_call(site)
         self.recorder.leave(site)
         self.recorder.after_call(site)
 
@@ -91,23 +104,25 @@ class Calls:
 
     def _function(self, call: patching.Call) -> Any:
         if self.recorder.busy is not None:
-            return self._run_function(call)
+            return call.proceed()
         name, eager = getattr(call.receiver, "__name__", ""), self.tf.config.functions_run_eagerly()
-        return self.timed("function", name, functools.partial(self._run_function, call), eager=eager)
+        return self.timed("function", name, call.proceed, eager=eager)
 
-    def _run_function(self, call: patching.Call) -> Any:
-        function = call.args[0]
-        traces = function.experimental_get_tracing_count()
-        result = call.proceed()
-        if private.uses_xla(function) or function.experimental_get_tracing_count() > traces:
-            self._note_tracing(call, traces)
-        return result
+    def _noting_traces(self, original: patching.Function) -> patching.Function:
+        def wrapper(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            traces = function.experimental_get_tracing_count()
+            result = original(function, *args, **kwargs)
+            if private.uses_xla(function) or function.experimental_get_tracing_count() > traces:
+                self._note_tracing(function, args, kwargs, traces)
+            return result
+
+        return patching.disguise(wrapper, original)
 
     @never_fails
-    def _note_tracing(self, call: patching.Call, traces_before: int) -> None:
+    def _note_tracing(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], traces_before: int) -> None:
         if self.recorder.busy is None or not self.tf.executing_eagerly():
             return
-        if cause := self._retracing.cause(call.receiver, call.args[1:], call.kwargs, traces_before):
+        if cause := self._retracing.cause(function, args, kwargs, traces_before):
             self.recorder.note_retrace(*cause)
 
     def _concrete_function(self, call: patching.Call) -> Any:
@@ -133,12 +148,12 @@ class Calls:
         return False
 
     def _session(self, call: patching.Call) -> Any:
-        def run() -> Any:
-            result = call.proceed()
-            self._note_session(call.receiver.graph, call["fetches"])
-            return result
+        return self.timed("session", "", call.proceed, eager=False)
 
-        return self.timed("session", "", run, eager=False)
+    def _noting_growth(self, call: patching.Call) -> Any:
+        result = call.proceed()
+        self._note_session(call.receiver.graph, call["fetches"])
+        return result
 
     @never_fails
     def _note_session(self, graph: Any, fetches: Any) -> None:

@@ -43,6 +43,12 @@ class Running:
         """Only the batches and epochs of a site's first call repeat, and not the first of those."""
         return not self.site.visits or (self.has_ended and self.site.starts == 1)
 
+    def count_to(self, batch: int) -> int:
+        """Notes that a call has ended with this batch, and returns its steps: several, with `steps_per_execution`."""
+        steps = max(int(batch) + 1 - (self.batches.iterations if self.batches else 0) - self.batch, 1)
+        self.batch += steps
+        return steps
+
 
 class KerasLoops:
     def __init__(self, calls: Calls) -> None:
@@ -60,16 +66,17 @@ class KerasLoops:
             for api in ("fit", "evaluate", "predict"):
                 patching.replace(model, api, functools.partial(self._loop, api))
             for api in ("train_on_batch", "test_on_batch", "predict_on_batch"):
-                patching.replace(model, api, functools.partial(self._one_batch, api))
-        patching.replace(keras.Model, "__call__", functools.partial(self._forward, keras.Model), always=False)
+                self._calls.hook(model, api, functools.partial(self._one_batch, api))
+        forward = functools.partial(self._forward, keras.Model)
+        self._calls.hook(keras.Model, "__call__", forward, always=False, receivers=keras.Model)
         others = (getattr(keras.optimizers, name, None) for name in ("legacy", "experimental"))
         for optimizers in (keras.optimizers, *([] if hasattr(keras, "ops") else filter(None, others))):
             for name in ("apply_gradients", "apply", "minimize"):
                 if hasattr(optimizers.Optimizer, name):
-                    patching.replace(optimizers.Optimizer, name, functools.partial(self._calls.training, "update"))
+                    self._calls.hook(optimizers.Optimizer, name, functools.partial(self._calls.training, "update"))
         callback_list = keras.callbacks.CallbackList
         for name in (*_BATCH_HOOKS, *_OTHER_HOOKS):
-            patching.replace(callback_list, name, functools.partial(self._hook, name))
+            patching.decorate(callback_list, name, functools.partial(self._hooked, name))
         if not hasattr(keras, "ops"):
             patching.replace(callback_list, private.GRAPH_MODE_BATCH_HOOK, self._graph_mode_hook)
             patching.replace(private.data_handler(keras), "steps", self._steps)
@@ -179,6 +186,30 @@ class KerasLoops:
             self.recorder.read_to_the_end |= running.site.api == "fit" and not cut
             self.recorder.end_loop(loop, cut=cut)
 
+    def _hooked(self, name: str, plain: patching.Function) -> patching.Function:
+        """The hooks that come with every batch get a shortcut, for the reason that `routine` gives."""
+        hooked = patching.wrap(plain, functools.partial(self._hook, name))
+        recorder, admits, ends_batch = self.recorder, self._calls.routine.admits, name in _BATCH_ENDS
+        if name not in _BATCH_HOOKS or not recorder.allows_routine:
+            return hooked
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            running = self._innermost()
+            if running is None or running.batches is None or len(args) < 2:
+                return hooked(*args, **kwargs)
+            if not (recorder.in_routine if ends_batch else admits(running.site)):
+                return hooked(*args, **kwargs)
+            if ends_batch:
+                recorder.switch_in_routine(running.site, "callbacks", running.count_to(args[1]))
+            recorder.in_routine, running.in_hook = False, True
+            try:
+                return plain(*args, **kwargs)
+            finally:
+                recorder.switch_in_routine(running.site, "loop" if ends_batch else "call")
+                recorder.in_routine, running.in_hook = not ends_batch, False
+
+        return patching.disguise(wrapper, plain)
+
     def _graph_mode_hook(self, call: patching.Call) -> Any:
         return self._hook(f"on_{call['mode']}_batch_{call['hook']}", call)
 
@@ -207,24 +238,16 @@ class KerasLoops:
 
     @never_fails
     def _begin_batch(self, running: Running) -> None:
-        if not self.recorder.begin_routine_call(running.site):
-            self.recorder.close(warming=running.warming)
-            self.recorder.begin_call(running.site)
+        self.recorder.close(warming=running.warming)
+        self.recorder.begin_call(running.site)
 
     @never_fails
     def _end_batch(self, running: Running, call: patching.Call) -> None:
-        assert running.batches is not None
-        steps = max(int(call["batch"]) + 1 - running.batches.iterations - running.batch, 1)
-        running.batch += steps
-        if not self.recorder.end_routine_call(running.site, steps, "callbacks"):
-            self.recorder.end_call(running.site, steps, then="callbacks")
+        self.recorder.end_call(running.site, running.count_to(call["batch"]), then="callbacks")
 
     @never_fails
     def _after_batch(self, running: Running) -> None:
         assert running.batches is not None
-        if self.recorder.in_routine:
-            self.recorder.switch_in_routine(running.site, "loop")
-            return
         self.recorder.switch(running.site, "loop", warming=running.site.visits == 1)
         self._end_iteration(running, running.batches)
         self.after_iteration(running, running.batches)

@@ -75,7 +75,7 @@ class TimedSite:
     usual_seconds: float = 0.0
     last: float = 0.0
     routine_until: float = 0.0
-    """Until then its calls are only added up, which costs a short step far less than booking each."""
+    """Until then its calls take the shortcut of `routine`."""
     trace_at: float | None = None
     traced: bool = False
     feed: str = ""
@@ -94,6 +94,7 @@ class Recorder:
         self.allows_routine = False
         """Whether calls may be booked late, and without `before_call`."""
         self.in_routine = False
+        """Whether the running call is one of those. A retrace ends that."""
         self._late_seconds: dict[Any, float] = {}
         self._late_calls: dict[TimedSite, int] = {}
         self.thread = threading.get_ident()
@@ -189,7 +190,7 @@ class Recorder:
 
     def begin_call(self, site: TimedSite) -> None:
         """The segment before this one has been closed."""
-        self._label, self._retraced, self.in_routine = (site, "call"), None, False
+        self._label, self._retraced = (site, "call"), None
         self.on_familiar(site.visits >= _FAMILIAR)
         now = self.since
         is_due = site.trace_at is not None and now > site.trace_at
@@ -200,32 +201,22 @@ class Recorder:
         if self.trace.is_on and site.trace_at is not None:
             site.traced, site.trace_at = True, now + max(now - site.first, 2 * _SETTLING)
 
-    def begin_routine_call(self, site: TimedSite) -> bool:
-        """Does the work of `close` and `begin_call`, if this call need not be booked in full."""
-        if time.perf_counter() >= site.routine_until or self.trace.is_on:
-            return False
-        self.switch_in_routine(site, "call")
-        self.busy, self._retraced, self.in_routine = site, None, True
-        self.on_familiar(True)
-        return True
-
-    def end_routine_call(self, site: TimedSite, steps: int = 1, then: Part = "between") -> bool:
-        """Does the work of `end_call`, if the call began as routine and stayed so."""
-        self.in_routine = self.in_routine and not self._retraced
-        if self.in_routine:
-            self.switch_in_routine(site, then)
-            self._late_calls[site] = self._late_calls.get(site, 0) + steps
-            site.last = self.since
-        return self.in_routine
-
-    def switch_in_routine(self, site: TimedSite, part: Part) -> None:
+    def switch_in_routine(self, site: TimedSite, part: Part, steps: int = 0) -> None:
+        """A `switch` that is booked later, as are the `steps` that the running segment made."""
         now, label, late = time.perf_counter(), self._label, self._late_seconds
         late[label] = late.get(label, 0.0) + now - self.since
-        if self._samples and label:
-            with self.lock:
-                self._book_samples(*label, self._samples)
-                self._samples = {}
+        if self._samples:
+            self._book_running_samples()
+        if steps:
+            site.last, self._late_calls[site] = now, self._late_calls.get(site, 0) + steps
         self.since, self._label = now, (site, part)
+
+    @never_fails
+    def _book_running_samples(self) -> None:
+        with self.lock:
+            samples, self._samples = self._samples, {}
+            if self._label is not None:
+                self._book_samples(*self._label, samples)
 
     def book_routine_calls(self) -> None:
         with self.lock:
@@ -240,7 +231,7 @@ class Recorder:
                 block.marks.add(site.index)
 
     def note_retrace(self, cause: str, detail: str) -> None:
-        self._retraced = self._retraced or (cause, detail)
+        self._retraced, self.in_routine = self._retraced or (cause, detail), False
 
     def end_call(self, site: TimedSite, steps: int = 1, *, then: Part = "between") -> None:
         site.visits += 1
@@ -262,6 +253,7 @@ class Recorder:
         site.last = site.routine_until = self.since
         if self.allows_routine and site.visits >= _FAMILIAR and not self._retraced:
             site.routine_until += min(self.measured * _ROUTINE_SHARE, _LONGEST_ROUTINE)
+        self._retraced = None
         if self.trace.is_on and self.trace.has_enough(self.since, site.index):
             self.trace.stop()
             self._skip()
@@ -331,6 +323,7 @@ class Recorder:
 
     def close(self, *, warming: bool = False) -> float:
         """Ends the running segment, begins another of the same kind, and returns the seconds."""
+        self.in_routine = False
         if self._label is None:
             self._close_as_setup()
             return 0.0

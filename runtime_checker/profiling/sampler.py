@@ -65,7 +65,7 @@ def _classify(code: CodeType) -> str:
 
 def _role_of(filename: str, function: str) -> str:
     if filename.startswith(_CHECKER):
-        passes_on = filename.endswith("patching.py") or f"{os.sep}guard{os.sep}" in filename
+        passes_on = function == "wrapper" or filename.endswith("patching.py") or f"{os.sep}guard{os.sep}" in filename
         return "wrapper" if passes_on else "own"
     if "__autograph_generated" not in filename and sites.user_path(filename):
         return "user"
@@ -136,7 +136,7 @@ class Sampler:
 
     def ease_off(self, measured: float) -> None:
         """Each look takes the GIL from the program. Once many seconds have been `measured`, fewer looks do as well."""
-        self.period = min(max(measured / 100, _PERIOD), _LONGEST_PERIOD)
+        self.period = min(max(measured / 40, _PERIOD), _LONGEST_PERIOD)
 
     def stop(self) -> None:
         self._stopping.set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .. import channel, events, patching, sites, state
+from .. import channel, events, patching, private, sites, state
 from ..protocol.messages import ModelRan
 from ..protocol.observations import DirectCall, ModelRead, WrapperTraced
 from . import origins
@@ -15,17 +15,10 @@ _MOST_DIRECT_CALLS = 50
 """Of one model. Later ones would tell a verdict nothing, and only slow the run."""
 
 _loading = state.Activity()
-_open_tapes: list[None] = []
-state.on_reset(_open_tapes.clear)
 
 
 def install(tf: Any) -> None:
-    def close_tape(call: patching.Call) -> None:
-        del _open_tapes[-1:]
-
     patching.watch(tf.saved_model, "load", lambda call: _load(call, "export_dir"), ModelRead)
-    patching.watch(tf.GradientTape, "__enter__", lambda call: _open_tapes.append(None), DirectCall)
-    patching.watch(tf.GradientTape, "__exit__", close_tape, DirectCall)
 
 
 def install_keras(tf: Any, keras: Any) -> None:
@@ -41,8 +34,8 @@ def install_keras(tf: Any, keras: Any) -> None:
             events.observe(WrapperTraced(tuple(map(events.serial, layers))), origin.place)
 
     def invoke(call: patching.Call) -> patching.Watch | None:
-        is_outermost = isinstance(call.receiver, keras.Model) and not (running or _open_tapes or state.function_call)
-        return run_directly(call) if is_outermost and tf.executing_eagerly() else None
+        is_outermost = isinstance(call.receiver, keras.Model) and not (running or state.function_call)
+        return run_directly(call) if is_outermost and tf.executing_eagerly() and not private.is_taping() else None
 
     def run_directly(call: patching.Call) -> patching.Watch:
         with running.during(call):

@@ -23,19 +23,25 @@ def install(tf: Any) -> None:
     def start(call: patching.Call) -> patching.Watch:
         place = sites.here()
         yield
+        if not running:
+            loops.holds.append(hold)
+            loops.step_watchers.append(on_step)
         running[:] = [(place, loops.steps_made)]
 
     def stop(call: patching.Call) -> None:
         if running:
             report(stopped=True)
             running.clear()
+            loops.holds.remove(hold)
+            loops.step_watchers.remove(on_step)
+
+    def hold() -> bool:
+        return loops.steps_made - running[0][1] <= _ADVISED_STEPS
 
     def on_step() -> None:
-        if running and loops.steps_made - running[0][1] <= _ADVISED_STEPS + 1:
+        if loops.steps_made - running[0][1] <= _ADVISED_STEPS + 1:
             report(stopped=False)
 
-    loops.holds.append(lambda: bool(running) and loops.steps_made - running[0][1] <= _ADVISED_STEPS)
-    loops.step_watchers.append(on_step)
     patching.watch(tf.profiler.experimental, "start", start, *KINDS)
     patching.watch(tf.profiler.experimental, "stop", stop, *KINDS)
     with contextlib.suppress(ImportError):  # Where this module still exists, `tf.summary.trace_on` uses it.
