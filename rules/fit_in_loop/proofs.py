@@ -25,9 +25,8 @@ def for_one_call(code: Code, call: ast.Call, loop: ast.AST) -> list[str] | NoFix
     if risks.breaks(changed):
         return NoFix(f"the loop changes `{changed[0].subject}`, which the call uses")
     doubts = [f"it would not see a change of `{risk.subject}`" for risk in changed[:1]]
-    if any(isinstance(part, syntax.Function) for part in survey.code):
-        doubts.append("its arguments are evaluated only once")
-    if any(risk.weight < Weight.UNPROVEN for risk in survey.risks):
+    calls_own_code = any(isinstance(part, syntax.Function) for part in survey.code)
+    if calls_own_code or any(risk.weight < Weight.UNPROVEN for risk in survey.risks):
         doubts.append("its arguments are evaluated only once")
     for read in _history_reads(code, call):
         if Timeline.over(code.inference, [loop]).when(read) is When.DURING:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Callable
@@ -48,12 +47,10 @@ def describe_denials(run: Run) -> str | None:
     if not run.denied:
         return None
     paths = run.denied[:_MOST_PATHS]
-    options = " ".join(dict.fromkeys(f"--allow-write {shlex.quote(_shown(_to_allow(path)))}" for path in paths))
-    return f"The guard denied a write to {', '.join(map(_shown, paths))}. To let it happen for real, pass {options}"
-
-
-def _shown(path: Path) -> str:
-    return display_path(path) or os.curdir
+    options = " ".join(dict.fromkeys(f"--allow-write {shlex.quote(display_path(_to_allow(path)))}" for path in paths))
+    return (
+        f"The guard denied a write to {', '.join(map(display_path, paths))}. To let it happen for real, pass {options}"
+    )
 
 
 def _to_allow(path: Path) -> Path:
@@ -65,7 +62,7 @@ def _advice(run: Run, crash: Crash, name: Callable[[Lines], str], adjustable: bo
     if missing := re.match(r"No module named '([^'.]+)", crash.message):
         if home := _home_of(missing[1], crash):
             return (
-                f"'{missing[1]}' is the project's own. Run from {_shown(home)} with -m MODULE, "
+                f"'{missing[1]}' is the project's own. Run from {display_path(home)} with -m MODULE, "
                 "or put that folder on PYTHONPATH."
             )
         skipped = " A notebook's own installs are skipped." if run.skipped else ""

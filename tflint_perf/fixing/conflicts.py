@@ -34,10 +34,6 @@ class Batch:
             self._edits[edit.path].append(edit)
         return True
 
-    @property
-    def edits(self) -> list[Edit]:
-        return [edit for edits in self._edits.values() for edit in edits]
-
     def _new_words(self, edits: Iterable[Edit]) -> Iterator[tuple[Path, str]]:
         for edit in edits:
             if edit.path not in self._words:

@@ -31,7 +31,6 @@ class Project:
     def __init__(
         self, root: Path, paths: Iterable[Path], file: Callable[[Path], SourceFile], index: Callable[[Path], FileIndex]
     ) -> None:
-        self.root = root
         self.paths = list(paths)
         self.file = file
         self.index = index

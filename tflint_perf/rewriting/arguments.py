@@ -50,13 +50,11 @@ def append(tree: SourceTree, call: cst.Call, *texts: str) -> list[Edit]:
         return [insert(tree, end, "".join(f", {text}" for text in texts))]
     added = ",".join(f"\n{lead}{text}" for text in texts)
     line_end = tree.code.find("\n", end, tree.span(call).end)
-    if line_end < 0:
+    if line_end in (-1, end):
         return [insert(tree, end, "," + added)]
     # A comment after the last argument stays with it.
     if isinstance(last.comma, cst.Comma) and tree.span(last.comma).start < line_end:
         return [insert(tree, line_end, added + ",")]
-    if line_end == end:
-        return [insert(tree, end, "," + added)]
     return [insert(tree, end, ","), insert(tree, line_end, added)]
 
 

@@ -36,7 +36,6 @@ class Uses(NamedTuple):
 class Calls:
     def __init__(self, inference: Inference) -> None:
         self._of = inference.of
-        self._inference = inference
         self._sources = inference.sources
         self._uses: dict[Function, Uses] = {}
         self._ancestry: dict[ast.ClassDef, tuple[list[ast.ClassDef], list[Fact]]] = {}
@@ -151,9 +150,9 @@ class Calls:
 
     def callees(self, call: ast.Call, frame: Frame | None) -> Facts:
         """What a call runs. A class stands for its `__init__`, and an instance for its `__call__` or `call`."""
-        return facts.union(self._entered(callee, call, frame) for callee in self._of(call.func, frame))
+        return facts.union(self._entered(callee, call) for callee in self._of(call.func, frame))
 
-    def _entered(self, callee: Fact, call: ast.Call, frame: Frame | None) -> Facts:
+    def _entered(self, callee: Fact, call: ast.Call) -> Facts:
         owner, names, inherited = callee, ["__call__"], False
         match call.func:
             case ast.Attribute(value=ast.Call(func=ast.Name("super")), attr=name) if isinstance(
@@ -225,7 +224,7 @@ class Calls:
     def result(self, callee: Fact, call: ast.Call, frame: Frame | None) -> Facts:
         if callee.sort is Sort.CLASS and isinstance(callee.node, ast.ClassDef):
             return (self.instance(callee.node),)
-        return facts.union(self._result(entered, call, frame) for entered in self._entered(callee, call, frame))
+        return facts.union(self._result(entered, call, frame) for entered in self._entered(callee, call))
 
     def _result(self, callee: Fact, call: ast.Call, frame: Frame | None) -> Facts:
         if callee.sort is Sort.FUNCTION:

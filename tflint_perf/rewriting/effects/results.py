@@ -255,7 +255,7 @@ def of_method(owner: Fact, name: str, given: Given) -> Facts:
         return (owner._replace(dtype=dtype, steady=steady, rows=rows),)
     if owner.sort is Sort.DATASET:
         is_batch = name == "batch" and facts.is_steady(given.every)
-        return (owner,) if is_batch or name in library.KEEPING_STAGES else _other_stage(name, given)
+        return (owner,) if is_batch or name in library.KEEPING_STAGES else _other_stage(name)
     if owner.sort is Sort.MAPPING and name in ("get", "values", "items"):
         held = facts.union(owner.items)
         item = held if name == "values" else facts.sequence(TEXT, held, exact=True)
@@ -274,7 +274,7 @@ def of_method(owner: Fact, name: str, given: Given) -> Facts:
     return TENSOR if gives_a_tensor or name in library.ASSIGNMENTS else UNKNOWN
 
 
-def _other_stage(name: str, given: Given) -> Facts:
+def _other_stage(name: str) -> Facts:
     if name in ("as_numpy_iterator", "reduce", "cardinality", "get_single_element"):
         return UNKNOWN
     return (Fact(Sort.DATASET, items=((Fact(Sort.TENSOR, "nest"),),)),)

@@ -66,15 +66,6 @@ class Sources:
         return [node for file in self.files.values() for node in sorted(file.definitions, key=syntax.start)]
 
     @cached_property
-    def named(self) -> dict[str, list[Function | ast.ClassDef]]:
-        """The definitions that each name may stand for."""
-        found: dict[str, list[Function | ast.ClassDef]] = {}
-        for node in self.definitions:
-            for name in (own := getattr(node, "name", ""), *self._aliases.get(own, ())):
-                found.setdefault(name, []).append(node)
-        return found
-
-    @cached_property
     def _aliases(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for statement in (statement for file in self.files.values() for statement in file.imports):
