@@ -83,9 +83,6 @@ class Notes(Generic[_Value]):
     def _drop(self, key: int, _: object) -> None:
         self._notes.pop(key, None)
 
-    def clear(self) -> None:
-        self._notes.clear()
-
     def items(self) -> list[tuple[Any, _Value]]:
         return [(thing, value) for ref, value in list(self._notes.values()) if (thing := ref()) is not None]
 

@@ -9,7 +9,6 @@ from __future__ import annotations
 import itertools
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,7 +102,7 @@ def cut(repetition: Repetition) -> None:
     repetition.was_cut = True
     for outer in repetition.around:
         outer.holds_a_cut = True
-    notice = Cut(getattr(repetition, "serial", None), repetition.iterations)
+    notice = Cut(getattr(repetition, "serial", None))
     notice.stack, notice.iterations = (repetition.site,) if repetition.site.line else (), iterations()
     channel.send(notice)
 
@@ -257,7 +256,7 @@ def count_step(*, training: bool) -> None:
     trained = trained or training
     if state.observing:
         if steps_made <= _MOST_STEPS_TOLD or not state.request.comparable or training_steps == 1:
-            channel.send(Step(time.perf_counter(), trained))
+            channel.send(Step(trained))
         if training and state.request.comparable:
             results.after_step(training_steps)
         for watcher in step_watchers:

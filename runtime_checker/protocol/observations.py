@@ -39,7 +39,6 @@ class Observation(Message):
 class Step(Observation):
     """One batch of `fit`, or one iteration of an innermost loop that ran a model. It has no stack."""
 
-    time: float
     trained: bool
     """The script had begun to train."""
 
@@ -49,7 +48,6 @@ class Cut(Observation):
     """The loop, `fit` or `train` at `stack[0]` was ended early."""
 
     loop: int | None
-    after: int
 
 
 @dataclass
