@@ -97,9 +97,8 @@ def _own_inputs(tree: SourceTree, line: cst.CSTNode, loop: cst.CSTNode) -> Seque
     block = blocks.siblings(tree, line)
     needed, found = names.read(tree, line), list[cst.CSTNode]()
     for statement in reversed(block[: block.index(line)]):
-        match blocks.only_statement(statement):
-            case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))]) if name in needed:
-                if hoisting.is_bound_once(tree, name, loop):
-                    found.insert(0, statement)
-                    needed |= names.read(tree, statement)
+        name = blocks.assigned_name(statement)
+        if name is not None and name in needed and hoisting.is_bound_once(tree, name, loop):
+            found.insert(0, statement)
+            needed |= names.read(tree, statement)
     return found

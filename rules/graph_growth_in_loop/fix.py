@@ -13,7 +13,7 @@ from tflint_perf.analysis.domain.symbols import value_kind_of
 from tflint_perf.analysis.domain.tags import ValueKind
 from tflint_perf.analysis.domain.values import Const, External, ListValue, Value
 from tflint_perf.analysis.program import Program
-from tflint_perf.core.findings import Edit, Fix
+from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import arguments, blocks, edits, hoisting, invariance, layout, names
 from tflint_perf.rewriting.effects import Code, library, risks, syntax
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
@@ -48,7 +48,8 @@ def _hoist(program: Program, tree: SourceTree, statement: cst.CSTNode, ops: list
         )
     if hoisting.is_inside_a_with(tree, statement, loop):
         return NoFix("the op is built inside a `with` or `try` that it would have to leave")
-    changes = _moved_whole(tree, statement, outer, loop)
+    variable = blocks.assigned_name(statement, outer[0]) if len(outer) == 1 else None
+    changes = hoisting.move_binding(tree, statement, variable, loop) if variable else None
     if changes is None:
         made: dict[str, cst.CSTNode] = {}
         for node in outer:
@@ -76,15 +77,6 @@ def _unproven(code: Code, ops: list[Site], loop: Site) -> str | None:
             return f"`{risks.spelled(call.func)}` is then called only once."
     changed = invariance.changed_by(invariance.survey_of(code, nodes), [code.node(loop)])
     return f"It will not see later changes to `{changed[0].subject}`." if changed else None
-
-
-def _moved_whole(
-    tree: SourceTree, statement: cst.CSTNode, ops: list[cst.CSTNode], loop: cst.CSTNode
-) -> list[Edit] | None:
-    match blocks.only_statement(statement):
-        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))], value=value) if [value] == ops:
-            return hoisting.move_binding(tree, statement, name, loop)
-    return None
 
 
 def _is_fixed(value: Value) -> bool:

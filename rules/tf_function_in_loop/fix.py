@@ -53,11 +53,9 @@ def _read_now(tree: SourceTree, node: cst.CSTNode) -> set[str]:
 
 
 def _hoist(tree: SourceTree, node: cst.CSTNode, statement: cst.CSTNode, loop: cst.CSTNode) -> list[Edit] | None:
-    match blocks.only_statement(statement) or statement:
-        case cst.FunctionDef(name=cst.Name(value=name)):
-            return hoisting.move_binding(tree, statement, name, loop)
-        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))], value=value) if value is node:
-            return hoisting.move_binding(tree, statement, name, loop)
+    name = statement.name.value if isinstance(statement, cst.FunctionDef) else blocks.assigned_name(statement, node)
+    if name:
+        return hoisting.move_binding(tree, statement, name, loop)
     wrapped = names.dotted(node.args[0].value) if isinstance(node, cst.Call) and node.args else None
     name = names.unused_name(tree, "traced_" + (wrapped or "function").rpartition(".")[2].strip("_"))
     return [layout.assign_before(tree, loop, name, node), edits.replace(tree, node, name)]

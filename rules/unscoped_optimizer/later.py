@@ -35,13 +35,6 @@ def moves(program: Program, code: Code, level: Level, statement: cst.CSTNode, st
             yield move
 
 
-def _assigned_name(statement: cst.CSTNode) -> str | None:
-    match blocks.only_statement(statement):
-        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))]):
-            return name
-    return None
-
-
 def _copy_above(tree: SourceTree, statement: cst.CSTNode, anchor: cst.CSTNode) -> Edit:
     text = layout.lifted(tree, [statement], layout.indent_of(tree, anchor))
     return layout.insert_lines(tree, layout.first_comment_line(tree, anchor), text)
@@ -61,7 +54,7 @@ def _into_each_branch(
     choice = next(
         (s for s in later if isinstance(s, cst.If) and any(blocks.contains(tree, s, w) for w in scopes)), None
     )
-    if choice is None or not _assigned_name(statement) or not _is_in_one_cell(tree, statement, choice):
+    if choice is None or not blocks.assigned_name(statement) or not _is_in_one_cell(tree, statement, choice):
         return None
     passed, changes = list(later[: later.index(choice)]), [layout.delete(tree, statement)]
     branch: cst.If | cst.Else | None = choice
@@ -92,7 +85,7 @@ def _into_the_function(
     program: Program, code: Code, level: Level, statement: cst.CSTNode, strategy: Instance
 ) -> Move | None:
     """A module's optimizer that only the function with the scope uses, from that scope on."""
-    tree, name = level.site.tree, _assigned_name(statement)
+    tree, name = level.site.tree, blocks.assigned_name(statement)
     openings = {made.origin.site for made in program.created(Kind.SCOPE) if made.get(Trait.STRATEGY) is strategy}
     if (
         name is None
@@ -145,7 +138,7 @@ def _maker(level: Level, strategy: Instance) -> tuple[cst.CSTNode, str] | None:
     """The statement beside `level` that only constructs the strategy and names it, and that name."""
     tree, node = strategy.origin.site
     line = blocks.own_line(tree, node) if reach.node_beside(level, strategy.origin) is node else None
-    name = _assigned_name(line) if line and isinstance(tree.parent(node), cst.Assign) else None
+    name = blocks.assigned_name(line) if line and isinstance(tree.parent(node), cst.Assign) else None
     return (line, name) if line and name and len(names.bindings_around(tree, node, name)) == 1 else None
 
 

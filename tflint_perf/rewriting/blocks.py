@@ -30,6 +30,14 @@ def only_statement(statement: cst.CSTNode) -> cst.BaseSmallStatement | None:
     return statement.body[0] if isinstance(statement, cst.SimpleStatementLine) and len(statement.body) == 1 else None
 
 
+def assigned_name(statement: cst.CSTNode, value: cst.CSTNode | None = None) -> str | None:
+    """The variable of a line that is just `name = ...`; with `value`, only if that is its whole right side."""
+    match only_statement(statement):
+        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))]) as assignment:
+            return name if value is None or value is assignment.value else None
+    return None
+
+
 def own_line(tree: SourceTree, node: cst.CSTNode) -> cst.SimpleStatementLine | None:
     """The simple statement that holds `node`, unless it shares its line with another or with a header."""
     statement = enclosing_statement(tree, node)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import libcst as cst
 
 from tflint_perf.analysis.domain.context import Loop, Site
-from tflint_perf.core.findings import Edit
-from tflint_perf.rewriting import blocks, layout, motion, names
-from tflint_perf.rule_api.diagnosis import NoFix
+from tflint_perf.core.findings import Edit, Fix
+from tflint_perf.rewriting import blocks, edits, layout, motion, names
+from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
 from tflint_perf.source.tree import SourceTree
 
 
@@ -48,18 +48,16 @@ def is_bound_once(tree: SourceTree, name: str, at: cst.CSTNode) -> bool:
     return len(names.bindings_around(tree, at, name)) == 1 and not is_parameter
 
 
-def hoist_assignment(site: Site, loops: Iterable[Loop]) -> list[Edit] | NoFix:
-    """Moves `name = ...`, where `site` is the value, above the loops that repeat it."""
-    tree, node = site
-    loop = outermost_loop(site, loops)
+def hoist_assignment(diagnoses: Sequence[Diagnosis], description: str) -> Fix | NoFix:
+    """The unsafe fix that moves `name = call(...)`, for the diagnosed call, above the loops that repeat it."""
+    tree, node = site = diagnoses[0].call.site
+    loop = outermost_loop(site, (loop for one in diagnoses for loop in one.call.context.repeating_loops()))
     if isinstance(loop, NoFix):
         return loop
     statement = blocks.enclosing_statement(tree, node)
-    match blocks.only_statement(statement):
-        case cst.Assign(targets=[cst.AssignTarget(target=cst.Name(value=name))], value=value) if value is node:
-            read = names.paths_read(tree, node)
-        case _:
-            return NoFix("it is not simply assigned to a variable")
+    if (name := blocks.assigned_name(statement, node)) is None:
+        return NoFix("it is not simply assigned to a variable")
+    read = names.paths_read(tree, node)
     if changed := varying(tree, loop, read) or unbound_above(tree, loop, read):
         return NoFix(f"the loop sets `{changed}`, which it is made from")
     between = (above for above in tree.ancestors(node) if blocks.contains(tree, loop, above))
@@ -67,7 +65,9 @@ def hoist_assignment(site: Site, loops: Iterable[Loop]) -> list[Edit] | NoFix:
         return NoFix("it is inside an `if`, a `with` or a `try`")
     if any(isinstance(part, cst.Del) for part in blocks.walk_scope(tree, loop)):
         return NoFix("the loop deletes a variable, which may be this one")
-    return move_binding(tree, statement, name, loop) or NoFix("its name is also bound to something else")
+    if changes := move_binding(tree, statement, name, loop):
+        return edits.make_fix("unsafe", description, changes, tree)
+    return NoFix("its name is also bound to something else")
 
 
 def move_binding(tree: SourceTree, statement: cst.CSTNode, name: str, loop: cst.CSTNode) -> list[Edit] | None:
