@@ -22,7 +22,6 @@ from .partition import Partition
 
 _ONCE = Risk("runs its Python code only while it is traced", Weight.UNPROVEN)
 _STUCK = Risk("cannot become a function where it stands", Weight.BREAKS, advice="make a function of it first")
-_FRAME_BOUND = ("locals", "vars", "eval", "exec")
 
 
 def extract(
@@ -110,7 +109,8 @@ def _obstacles(code: Code, region: Sequence[ast.stmt], *, is_method: bool) -> It
         if leaves or isinstance(part, ast.Return | ast.Yield | ast.YieldFrom | ast.Await):
             word = type(part).__name__.lower()
             yield Risk(f"has a `{word}` between the tape and the update", Weight.BREAKS, part, "test before the tape")
-    bound_to_frame = {*_FRAME_BOUND, *(() if is_method else ("super",))} & {name.id for name in syntax.loads(*region)}
+    bound_to_frame = names.FRAME_BOUND & {name.id for name in syntax.loads(*region)}
+    bound_to_frame -= {"super"} if is_method else set()
     declares = any(isinstance(part, ast.Global | ast.Nonlocal) for part in parts)
     if bound_to_frame or declares or isinstance(syntax.scope_of(region[0]), ast.ClassDef):
         yield _STUCK._replace(node=region[0])

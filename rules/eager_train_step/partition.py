@@ -18,7 +18,7 @@ from tflint_perf.rewriting.effects.syntax import Variable
 from . import labels, units
 
 _MAX_ROUNDS = 12
-_DATA = (*facts.SCALARS, *TENSORS, *facts.CONTAINERS, Sort.ARRAY, Sort.UNKNOWN, Sort.METHOD)
+_DATA = (*facts.SCALARS, *TENSORS, *facts.CONTAINERS, Sort.ARRAY, *facts.OPAQUE)
 _GIVE_NUMPY = (risks.NEEDS_A_VALUE.text, risks.MAY_NEED_A_VALUE.text)
 
 
@@ -103,7 +103,7 @@ class Partition:
             isinstance(above := syntax.parent(node), ast.Attribute) and above.attr not in library.TENSOR_ATTRIBUTES
         )
         found = self._code.of(node)
-        is_known = not facts.may_be(found, Sort.UNKNOWN, Sort.METHOD)
+        is_known = not facts.may_be(found, *facts.OPAQUE)
         return facts.must_be(found, *_DATA) and not syntax.call_of(node) and (is_known or not is_object)
 
     def _facts_of(self, nodes: list[ast.AST]) -> Facts:

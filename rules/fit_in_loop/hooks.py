@@ -14,8 +14,6 @@ from tflint_perf.source.tree import SourceTree
 
 from . import history
 
-_FRAME_BOUND = {"super", "locals", "vars", "eval", "exec"}
-
 
 class Hooks(NamedTuple):
     code: str
@@ -134,7 +132,7 @@ def _can_be_a_function(tree: SourceTree, scope: cst.CSTNode, statements: Sequenc
     parts = blocks.walk_scope(tree, *statements)
     if any(isinstance(part, cst.Global | cst.Nonlocal | cst.ImportStar | cst.AnnAssign | cst.Del) for part in parts):
         return False
-    return not isinstance(scope, cst.ClassDef) and not _FRAME_BOUND & names.read(tree, *statements)
+    return not isinstance(scope, cst.ClassDef) and not names.FRAME_BOUND & names.read(tree, *statements)
 
 
 def _shared(tree: SourceTree, statements: Sequence[cst.CSTNode]) -> set[str]:

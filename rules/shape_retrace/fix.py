@@ -7,10 +7,8 @@ import libcst as cst
 from tflint_perf.analysis.domain.events import TracedCall
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
-from tflint_perf.rewriting import arguments, edits
+from tflint_perf.rewriting import arguments, edits, tracing
 from tflint_perf.rule_api.diagnosis import Diagnosis, NoFix
-
-_FIRST_WITH_REDUCE_RETRACING = (2, 9)
 
 
 def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
@@ -18,7 +16,7 @@ def plan(program: Program, diagnoses: list[Diagnosis]) -> Fix | NoFix:
     if not calls or any(diagnosis.facts.get("xla") for diagnosis in diagnoses):
         return NoFix("under XLA only padding helps, which changes the data")
     (tree, node), *others = dict.fromkeys(call.function.origin.site for call in calls)
-    if others or program.target(calls[0].site).before(_FIRST_WITH_REDUCE_RETRACING):
+    if others or program.target(calls[0].site).before(tracing.FIRST_WITH_REDUCE_RETRACING):
         return NoFix("it calls several functions" if others else "`reduce_retracing` needs TensorFlow 2.9")
     node = node.decorator if isinstance(node, cst.Decorator) else node
     if isinstance(node, cst.Call) and not arguments.is_open(node):

@@ -235,7 +235,7 @@ def _join_a_scope(program: Program, level: Level, statement: cst.CSTNode, strate
             moved = layout.move_after(tree, statement, body[-1])
         elif there > here and _can_move_down(tree, statement, [*block[here + 1 : there], holder.items[0]]):
             moved = layout.move_before(tree, statement, _first_other(tree, statement, body, _makers(program)))
-        if moved and len({tree.document.locate(tree.span(node).line)[0] for node in (holder, statement)}) == 1:
+        if moved and layout.is_in_one_cell(tree, holder, statement):
             return Move(moved, block[here + 1 : there])
     return None
 

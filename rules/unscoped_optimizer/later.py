@@ -9,8 +9,7 @@ from typing import NamedTuple
 import libcst as cst
 
 from tflint_perf.analysis.domain.context import Site
-from tflint_perf.analysis.domain.objects import Instance, Kind
-from tflint_perf.analysis.domain.tags import Trait
+from tflint_perf.analysis.domain.objects import Instance
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Edit
 from tflint_perf.rewriting import blocks, effects, imports, layout, motion, names
@@ -40,10 +39,6 @@ def _copy_above(tree: SourceTree, statement: cst.CSTNode, anchor: cst.CSTNode) -
     return layout.insert_lines(tree, layout.first_comment_line(tree, anchor), text)
 
 
-def _is_in_one_cell(tree: SourceTree, *nodes: cst.CSTNode) -> bool:
-    return len({tree.document.locate(tree.span(node).line)[0] for node in nodes}) == 1
-
-
 def _into_each_branch(
     program: Program, code: Code, level: Level, statement: cst.CSTNode, strategy: Instance
 ) -> Move | None:
@@ -54,7 +49,7 @@ def _into_each_branch(
     choice = next(
         (s for s in later if isinstance(s, cst.If) and any(blocks.contains(tree, s, w) for w in scopes)), None
     )
-    if choice is None or not blocks.assigned_name(statement) or not _is_in_one_cell(tree, statement, choice):
+    if choice is None or not blocks.assigned_name(statement) or not layout.is_in_one_cell(tree, statement, choice):
         return None
     passed, changes = list(later[: later.index(choice)]), [layout.delete(tree, statement)]
     branch: cst.If | cst.Else | None = choice
@@ -86,7 +81,7 @@ def _into_the_function(
 ) -> Move | None:
     """A module's optimizer that only the function with the scope uses, from that scope on."""
     tree, name = level.site.tree, blocks.assigned_name(statement)
-    openings = {made.origin.site for made in program.created(Kind.SCOPE) if made.get(Trait.STRATEGY) is strategy}
+    openings = {call.site for call in reach.scope_calls(program, strategy)}
     if (
         name is None
         or tree.parent(statement) is not tree.module
@@ -169,7 +164,7 @@ def _below_a_raised_strategy(
     if (
         maker is None
         or maker[0] not in block[block.index(statement) :]
-        or not _is_in_one_cell(tree, statement, maker[0])
+        or not layout.is_in_one_cell(tree, statement, maker[0])
     ):
         return None
     line, name = maker

@@ -17,6 +17,7 @@ from tflint_perf.fixing.conflicts import Batch
 from tflint_perf.fixing.plan import Buffers, Change, Plan, is_safe
 from tflint_perf.fixing.rewritten import rewrite_all
 from tflint_perf.fixing.tracking import Tracked
+from tflint_perf.settings.selection import UNREADABLE_SOURCE
 from tflint_perf.source.document import CannotRewrite
 
 _SPARE_PASSES = 10
@@ -154,7 +155,7 @@ class _Passes:
 
 def _failure(chosen: Sequence[Tracked], now: Sequence[Tracked], successors: dict[Tracked, Tracked]) -> str | None:
     known = set(successors.values())
-    if any(each.current.code == "TFP000" and each not in known for each in now):
+    if any(each.current.code == UNREADABLE_SOURCE and each not in known for each in now):
         return "the result could not be analysed"
     # A finding that several scripts cause comes back by way of the next script, and that is progress.
     if any(each in successors and _route(successors[each]) == _route(each) for each in chosen):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tflint_perf.core.findings import Edit, Finding
 from tflint_perf.engine.places import Documents
+from tflint_perf.settings.selection import UNREADABLE_SOURCE
 from tflint_perf.source.document import Document
 
 
@@ -51,7 +52,7 @@ def link(
 def _is_uncovered(new: Tracked, earlier: Sequence[Tracked], edits: Sequence[Edit]) -> bool:
     """Whether it is on code that the edits did not write, and that its rule had not reported."""
     before, after = earlier[0].document if earlier else None, new.document
-    if before is None or after is None or new.current.code == "TFP000":
+    if before is None or after is None or new.current.code == UNREADABLE_SOURCE:
         return False
     # A notebook's code may gain or lose a line end between cells, and then offsets do not carry over.
     if len(after.code) - len(before.code) != sum(len(edit.text) - (edit.end - edit.start) for edit in edits):

@@ -12,8 +12,6 @@ from tflint_perf.rewriting.effects.risks import Risk, Weight
 from tflint_perf.rewriting.effects.survey import Coercion, Survey
 from tflint_perf.rewriting.effects.timeline import Timeline
 
-_UNKNOWN = (Sort.UNKNOWN, Sort.METHOD)
-
 
 class Assessment:
     def __init__(
@@ -102,13 +100,13 @@ class Assessment:
             yield Risk(text, weight, advice="take them from the model inside the step")
         counts = any(leaf.sort in (Sort.NUMBER, Sort.TEXT) and not leaf.steady for leaf in leaves)
         if counts and label not in self.conversions:
-            is_number = all(fact.sort in (Sort.NUMBER, Sort.TENSOR, Sort.ARRAY, *_UNKNOWN) for fact in found)
+            is_number = all(fact.sort in (Sort.NUMBER, Sort.TENSOR, Sort.ARRAY, *facts.OPAQUE) for fact in found)
             if is_number and label not in self.survey.python_inputs | self.survey.optional_inputs:
                 self.conversions[label] = None
             else:
                 text = f"is given a new Python value for `{label}` in a loop, and would be traced for each"
                 yield Risk(text, Weight.BREAKS, advice="pass a tensor")
-        if facts.may_be(leaves, *_UNKNOWN) and label not in self.conversions:
+        if facts.may_be(leaves, *facts.OPAQUE) and label not in self.conversions:
             yield Risk("must be given arrays or tensors, or is traced again for each new value", Weight.UNPROVEN)
         if any(fact.sort in facts.CONTAINERS and not fact.steady for fact in found) and label not in self.conversions:
             yield Risk(f"would be traced again for each new length of `{label}`", Weight.MAY_CHANGE)

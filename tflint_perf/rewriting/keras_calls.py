@@ -16,9 +16,9 @@ def receiver(call: ast.Call) -> ast.expr:
 def may_be_its_model(code: Code, call: ast.Call, node: ast.AST) -> bool:
     """Whether `node` cannot be told apart from the model that `call` is made on."""
     own, other = code.of(receiver(call)), code.of(node)
-    if facts.may_be(other, Sort.UNKNOWN, Sort.METHOD):
+    if facts.may_be(other, *facts.OPAQUE):
         return True
-    if facts.may_be(own, Sort.UNKNOWN, Sort.METHOD):
+    if facts.may_be(own, *facts.OPAQUE):
         return any(library.role_of(fact.name) is Role.MODEL for fact in other)
     return any(code.inference.calls.may_be_same(one, fact) for one in own for fact in other)
 

@@ -55,6 +55,11 @@ def first_comment_line(tree: SourceTree, statement: cst.CSTNode) -> int:
     return line
 
 
+def is_in_one_cell(tree: SourceTree, *nodes: cst.CSTNode) -> bool:
+    """Whether the nodes start in the same cell of a notebook. In a script they always do."""
+    return len({tree.document.locate(tree.span(node).line)[0] for node in nodes}) == 1
+
+
 def indented(code: str, indent: str) -> str:
     """New code, which holds no multi-line string, as whole lines at `indent`."""
     return "".join(f"{indent}{line}\n" if line else "\n" for line in code.split("\n"))

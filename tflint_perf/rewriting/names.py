@@ -11,6 +11,8 @@ import libcst as cst
 from tflint_perf.rewriting import blocks
 from tflint_perf.source.tree import SourceTree, memoized
 
+FRAME_BOUND = frozenset({"super", "locals", "vars", "eval", "exec"})
+"""The built-ins that read their caller's frame, and so mean something else in a new function."""
 _ASSIGNING = (cst.AssignTarget, cst.AugAssign, cst.AnnAssign, cst.For, cst.CompFor, cst.NamedExpr, cst.Del)
 _BINDERS = {*_ASSIGNING, cst.AsName, cst.FunctionDef, cst.ClassDef, cst.MatchAs, cst.MatchStar, cst.ImportAlias}
 """`isinstance` is slow on LibCST's classes, so walks look a node's type up here first."""

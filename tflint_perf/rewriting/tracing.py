@@ -23,6 +23,7 @@ from tflint_perf.source.tree import SourceTree
 
 _COMMENTED_OUT = re.compile(r"(\s*)#+\s*(@[\w.]+)(\(.*\))?(\s*#.*)?\s*")
 _RISKS_NAMED = 2
+FIRST_WITH_REDUCE_RETRACING = (2, 9)
 _TAKEN_OFF = Risk("had its `tf.function` commented out, perhaps for a reason", Weight.MAY_CHANGE)
 _UNHASHABLE = Risk("is a method of a class that `tf.function` cannot hash", Weight.BREAKS, advice="set `eq=False`")
 
@@ -116,7 +117,7 @@ def _with_hints(found: Facts, name: str, activations: Sequence[Activation]) -> F
     kinds = {value_kind_of(each.arguments[name]) if name in each.arguments else None for each in activations}
     seen = facts.TENSOR if kinds == {ValueKind.TENSOR} else facts.NUMBER if kinds == {ValueKind.COUNTER} else None
     nest = seen and tuple(fact._replace(name="nest") if fact.sort is Sort.TENSOR else fact for fact in seen)
-    return facts.union(nest if nest and fact.sort in (Sort.UNKNOWN, Sort.METHOD) else (fact,) for fact in found)
+    return facts.union(nest if nest and fact.sort in facts.OPAQUE else (fact,) for fact in found)
 
 
 def of_class(code: Code, method: ast.AST) -> Iterator[Risk]:
@@ -192,7 +193,8 @@ def relaxing_option(code: Code, site: Site, found: Assessment) -> str:
     """The argument of `tf.function` that makes one graph serve inputs of any length."""
     if not found.relaxes_shapes:
         return ""
-    return "experimental_relax_shapes=True" if code.program.target(site).before((2, 9)) else "reduce_retracing=True"
+    is_old = code.program.target(site).before(FIRST_WITH_REDUCE_RETRACING)
+    return "experimental_relax_shapes=True" if is_old else "reduce_retracing=True"
 
 
 def convert_inputs(code: Code, found: Assessment, home: SourceTree, sites: Iterable[calls.CallSite]) -> list[Edit]:

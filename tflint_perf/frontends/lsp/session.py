@@ -15,13 +15,14 @@ from pygls.workspace import PositionCodec
 from tflint_perf.core.findings import Edit, Finding, Report
 from tflint_perf.engine import Engine
 from tflint_perf.engine.places import documents_of
-from tflint_perf.fixing import plan_fixes
+from tflint_perf.fixing import is_safe, plan_fixes
 from tflint_perf.fixing.rewritten import rewrite_all
 from tflint_perf.frontends.lsp.buffers import OpenFile
 from tflint_perf.frontends.lsp.translation import Translator
 from tflint_perf.project.discovery import forget_project_roots, project_root, repository_of, walk
 from tflint_perf.reporting.impact import hidden_line
 from tflint_perf.settings import Config, Options
+from tflint_perf.settings.selection import UNREADABLE_SOURCE
 from tflint_perf.source.document import CannotRewrite, UnreadableSource
 from tflint_perf.source.suppression import suppressing_edit
 
@@ -67,7 +68,7 @@ class Session:
                 if at == uri and start <= params.range.end.line and params.range.start.line <= end:
                     actions += self._quick_fixes(finding, diagnostic)
         path = next((path for path, file in files.items() if any(each.uri == uri for each in file.buffers)), None)
-        has_safe_fix = any(each.path == path and each.fix and each.fix.safety == "safe" for each in findings)
+        has_safe_fix = any(each.path == path and is_safe(each) for each in findings)
         if path and has_safe_fix and _is_wanted(FIX_ALL, params.context.only):
             actions += self._fix_all(path)
         return actions
@@ -128,10 +129,9 @@ class Session:
 
     def _quick_fixes(self, finding: Finding, diagnostic: types.Diagnostic) -> Iterator[types.CodeAction]:
         if finding.fix and (edit := self._workspace_edit(finding.fix.edits)):
-            is_safe = finding.fix.safety == "safe"
-            title = f"{'Fix' if is_safe else 'Unsafe fix for'} {finding.rule}: {finding.fix.description}"
-            yield types.CodeAction(title, QUICK_FIX, [diagnostic], is_preferred=is_safe, edit=edit)
-        document = None if finding.code == "TFP000" else documents_of(self._engine)(finding.path)
+            title = f"{'Fix' if is_safe(finding) else 'Unsafe fix for'} {finding.rule}: {finding.fix.description}"
+            yield types.CodeAction(title, QUICK_FIX, [diagnostic], is_preferred=is_safe(finding), edit=edit)
+        document = None if finding.code == UNREADABLE_SOURCE else documents_of(self._engine)(finding.path)
         if document and (edit := self._workspace_edit([suppressing_edit(document, finding)])):
             yield types.CodeAction(f"Suppress {finding.rule} on this line", QUICK_FIX, [diagnostic], edit=edit)
 

@@ -14,7 +14,6 @@ from tflint_perf.rewriting.effects.survey import Read, Survey
 from tflint_perf.rewriting.effects.syntax import Variable
 from tflint_perf.rewriting.effects.timeline import Timeline, When
 
-_UNKNOWN = (Sort.UNKNOWN, Sort.METHOD)
 _REFLECTION = ("setattr", "delattr", "exec", "eval", "globals", "locals", "vars")
 _ENDS_TRAINING = ("KeyboardInterrupt", "StopIteration", "OutOfRangeError")
 _GLOBAL_SETTINGS = (
@@ -41,11 +40,11 @@ class Changes:
         """For Python code rather than a step: the changes to what it reads, also those that cannot be ruled out."""
         yield from (*self._of_variables(), *self._of_attributes(), *self._of_containers())
         reads = [*self._survey.variables.values(), *self._survey.attributes]
-        mutable = (*_UNKNOWN, *facts.CONTAINERS, Sort.ARRAY, Sort.INSTANCE)
+        mutable = (*facts.OPAQUE, *facts.CONTAINERS, Sort.ARRAY, Sort.INSTANCE)
         for read in (read for read in reads if facts.may_be(self._of(read.node), *mutable)):
-            is_unknown = facts.may_be(self._of(read.node), *_UNKNOWN) and not syntax.call_of(read.node)
+            is_unknown = facts.may_be(self._of(read.node), *facts.OPAQUE) and not syntax.call_of(read.node)
             for container, write in self._changes_in_place() if is_unknown else ():
-                if self._when(write) and facts.may_be(self._of(container), *_UNKNOWN):
+                if self._when(write) and facts.may_be(self._of(container), *facts.OPAQUE):
                     yield from self._frozen(read, write, is_certain=False)
             for other in self._sources.references(library.last(ast.unparse(read.node))):
                 call = (
@@ -79,7 +78,7 @@ class Changes:
                 is_unclear = (
                     isinstance(store, ast.Attribute) or self._survey.containers or "__dict__" in ast.unparse(store)
                 )
-                if is_unclear and self._when(store) and facts.may_be(self._of(store.value), *_UNKNOWN):
+                if is_unclear and self._when(store) and facts.may_be(self._of(store.value), *facts.OPAQUE):
                     yield Risk(f"would not notice a change of `{risks.spelled(store)}`", Weight.UNPROVEN, store)
 
     def _when(self, node: ast.AST) -> When:
@@ -140,7 +139,7 @@ class Changes:
                 if self._sets_the_rate(store, receivers):
                     continue
                 is_same = any(self._is_same(one, other) for one in read.owners for other in receivers)
-                is_unclear = facts.may_be((*read.owners, *receivers), *_UNKNOWN)
+                is_unclear = facts.may_be((*read.owners, *receivers), *facts.OPAQUE)
                 if is_same or is_unclear:
                     is_spelled_alike = syntax.dotted(store) == syntax.dotted(read.node)
                     yield from self._frozen(read, store, is_certain=is_same or is_spelled_alike)
@@ -152,7 +151,9 @@ class Changes:
 
     def _sets_the_rate(self, store: ast.Attribute, receivers: Facts) -> bool:
         """An optimizer keeps its rate in a variable, which a graph does follow."""
-        is_optimizer = all(library.role_of(fact.name) is Role.OPTIMIZER or fact.sort in _UNKNOWN for fact in receivers)
+        is_optimizer = all(
+            library.role_of(fact.name) is Role.OPTIMIZER or fact.sort in facts.OPAQUE for fact in receivers
+        )
         is_rate = store.attr in ("learning_rate", "lr") and is_optimizer
         return is_rate and not facts.may_be(self._of(store), Sort.OBJECT, Sort.INSTANCE, Sort.FUNCTION)
 
@@ -169,7 +170,9 @@ class Changes:
                     continue
                 receivers = self._of(store.value)
                 is_used = any(map(self._is_used, receivers))
-                may_be_used = any(f.sort in (*_UNKNOWN, Sort.VARIABLE) or library.role_of(f.name) for f in receivers)
+                may_be_used = any(
+                    f.sort in (*facts.OPAQUE, Sort.VARIABLE) or library.role_of(f.name) for f in receivers
+                )
                 name = risks.spelled(store)
                 if is_setting and when is When.DURING and (is_used or (store.attr == "trainable" and may_be_used)):
                     advice = "make a new `tf.function` after each change"
@@ -208,7 +211,7 @@ class Changes:
             if self._survey.adds_losses and any(map(self._is_used, self._of(node.value))):
                 text = f"would keep `{risks.spelled(node)}` inside the graph, and other code reads it"
                 yield Risk(text, Weight.BREAKS, node, "return the losses from the step")
-            elif self._when(node) and facts.may_be(self._of(node.value), *_UNKNOWN):
+            elif self._when(node) and facts.may_be(self._of(node.value), *facts.OPAQUE):
                 yield Risk(f"may keep `{risks.spelled(node)}` inside the graph", Weight.UNPROVEN, node)
 
     def _of_callers(self) -> Iterator[Risk]:
@@ -251,7 +254,7 @@ class Changes:
             elif callee.sort is Sort.METHOD and callee.owner:
                 is_harmless = name in library.HARMLESS_METHODS | library.READING_METHODS
                 if not is_harmless and (self._is_read([callee.owner, *given]) or name in library.MUTATING_METHODS):
-                    return callee.owner.sort in _UNKNOWN or self._is_read([callee.owner, *given])
+                    return callee.owner.sort in facts.OPAQUE or self._is_read([callee.owner, *given])
             elif callee.sort is Sort.UNKNOWN:
                 return True
         return False

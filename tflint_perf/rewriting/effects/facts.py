@@ -88,7 +88,10 @@ TEXT: Facts = (Fact(Sort.TEXT),)
 SCALARS = (Sort.NONE, Sort.FLAG, Sort.NUMBER, Sort.TEXT)
 TENSORS = (Sort.TENSOR, Sort.VARIABLE)
 CONTAINERS = (Sort.SEQUENCE, Sort.MAPPING)
+OPAQUE = (Sort.UNKNOWN, Sort.METHOD)
+"""The sorts that say nothing of what a value is."""
 PART = "[]"
+"""Ends the label of an item of an input, as opposed to the whole input."""
 _MAX_FACTS = 16
 _MAX_NESTING = 4
 

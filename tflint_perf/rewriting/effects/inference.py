@@ -309,7 +309,7 @@ class Inference:
             receivers = self.of(store.value)
             if any(self.calls.may_be_same(owner, other) for other in receivers):
                 yield self.of(store)
-            elif facts.may_be(receivers, Sort.UNKNOWN, Sort.METHOD):
+            elif facts.may_be(receivers, *facts.OPAQUE):
                 yield UNKNOWN
 
 

@@ -188,7 +188,8 @@ def _method(survey: Survey, owner: Fact, name: str, call: ast.Call, place: Place
         return None if role else risks.unlisted(risks.spelled(call.func))
     if name in library.ASSIGNMENTS or (name in library.METRIC_METHODS and role is Role.METRIC):
         survey.use((owner,) if role else (), call, place)
-        survey.coerce([*call.args[:1], call], place) if name in library.ASSIGNMENTS else None
+        if name in library.ASSIGNMENTS:
+            survey.coerce([*call.args[:1], call], place)
         return risks.unlisted(risks.spelled(call.func)) if is_unknown else None
     if (step := calls.step_of(call)) and (role is Role.STRATEGY or is_unknown):
         return _run(survey, survey.of(step, place), call, place) or (None if role else risks.unlisted("run"))

@@ -27,7 +27,7 @@ def parts_of(inference: Inference, wholes: Facts) -> list[Fact]:
             pending += [(leaf, source) for leaf in facts.leaves((fact,))]
         elif fact.sort is Sort.TENSOR and source is not None:
             more = list(_behind(inference, source))
-        elif fact.sort in (Sort.UNKNOWN, Sort.METHOD):
+        elif fact.sort in facts.OPAQUE:
             found[Fact(Sort.UNKNOWN, node=source)] = None
         elif fact.sort not in _PLAIN_DATA and fact not in found:
             found[fact] = None

@@ -132,21 +132,22 @@ class Survey:
 
     def _use_part(self, part: Fact, node: ast.AST, place: Place) -> None:
         keywords, where = parts.keywords_of(part), part.node or node
+        within = place._replace(at=place.at or node)
         self.adds_losses |= "activity_regularizer" in keywords or part.name.endswith("ActivityRegularization")
-        self.note_probabilities(part.name, part.node, place._replace(at=place.at or node))
+        self.note_probabilities(part.name, part.node, within)
         if part.sort is Sort.FUNCTION:
             self.enter(part, None, node, place)
         elif part.sort is Sort.INSTANCE:
             self.enter_hooks(part, _CALLED_BY_KERAS, node, place)
         elif part.sort not in (Sort.OBJECT, Sort.LIBRARY):
             text = f"uses a Keras object that is made from `{risks.spelled(where)}`, which cannot be seen"
-            self.note(Risk(text, Weight.UNPROVEN), where, place._replace(at=place.at or node))
+            self.note(Risk(text, Weight.UNPROVEN), where, within)
         elif keywords & {"dropout", "recurrent_dropout"} or (
             library.is_random_op(part.name) and library.role_of(part.name) is not Role.SETTING
         ):
-            self.note(risks.TF_RANDOM, where, place._replace(at=place.at or node))
+            self.note(risks.TF_RANDOM, where, within)
         elif not self._is_plain(part):
-            self.note(risks.unlisted(library.last(part.name)), where, place._replace(at=place.at or node))
+            self.note(risks.unlisted(library.last(part.name)), where, within)
 
     def note_probabilities(self, name: str, call: ast.AST | None, place: Place) -> None:
         """In a graph, Keras's cross-entropies look behind TensorFlow's own `sigmoid` and `softmax` for the logits."""
@@ -301,7 +302,7 @@ class Survey:
         for fact in (*found, *facts.leaves(found)):
             if fact.node and fact.sort in (Sort.ARRAY, *facts.CONTAINERS) and not self.is_own(fact):
                 self.containers.setdefault(fact.node, read)
-        is_unknown = facts.may_be(facts.leaves(found), Sort.UNKNOWN, Sort.METHOD) and not syntax.call_of(node)
+        is_unknown = facts.may_be(facts.leaves(found), *facts.OPAQUE) and not syntax.call_of(node)
         if is_unknown and not isinstance(syntax.parent(node), ast.Attribute):
             text = f"reads `{risks.spelled(node)}`, whose later changes a graph may not see"
             self.note(Risk(text, Weight.UNPROVEN), node, place)
@@ -387,7 +388,7 @@ class Survey:
             self.python_inputs |= facts.feeds_of(tuple(inputs)) if is_range else set()
             is_known = facts.may_be(inputs, Sort.NUMBER, Sort.ARRAY, Sort.SEQUENCE)
             self.note(risks.LOOP_VARIES if is_known else risks.LOOPS, source, place)
-        elif facts.may_be(found, *TENSORS, Sort.DATASET, Sort.UNKNOWN, Sort.METHOD, Sort.INSTANCE):
+        elif facts.may_be(found, *TENSORS, Sort.DATASET, *facts.OPAQUE, Sort.INSTANCE):
             is_tensor = any(fact.sort in TENSORS and (is_range or fact.name != "nest") for fact in found)
             collects = isinstance(node, ast.comprehension) or any(
                 isinstance(part, ast.Attribute) and part.attr == "append" for part in syntax.walk(node)
