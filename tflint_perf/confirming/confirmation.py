@@ -87,9 +87,7 @@ def request_for(subject: Subject, request: RunRequest) -> RunRequest:
     )
 
 
-def confirm(
-    engine: Engine, config: Config, subject: Subject, request: RunRequest, progress: RunListener
-) -> Confirmation:
+def confirm(engine: Engine, subject: Subject, request: RunRequest, progress: RunListener) -> Confirmation:
     request = request_for(subject, request)
     run = smoke_run(request, judging.JudgingListener(_locations(subject), progress))
     subject = versions.subject_for(run, engine, subject)
@@ -98,7 +96,7 @@ def confirm(
         patient = dataclasses.replace(request, patience=_PATIENCE)
         again = smoke_run(patient, judging.JudgingListener(locations, progress))
         run = run if again.ending == "timed-out" else again
-    return Confirmation(subject, run, judge_all(engine, config, subject, run))
+    return Confirmation(subject, run, judge_all(engine, engine.config, subject, run))
 
 
 def _locations(subject: Subject) -> list[tuple[str, FindingLocation]]:

@@ -31,10 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.statistics and args.output_format in ("sarif", "github"):
         raise TflintPerfError(f"--statistics has no {args.output_format} form; use text or json")
-    config = options.config_from(args)
-    engine = options.engine_from(args, config)
+    engine = options.engine_from(args)
     accepted = None if args.write_baseline else baseline_from(args)
-    files = inputs.files_from(args, config, engine)
+    files = inputs.files_from(args, engine)
     if not files:
         print_warning("no Python file or notebook to check")
     report = engine.check(files, follow_trails=args.follow_trails)

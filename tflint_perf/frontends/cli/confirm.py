@@ -32,14 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    config = options.config_from(args)
-    engine = options.engine_from(args, config)
+    engine = options.engine_from(args)
     subject, request = running.program_from(args, engine, args.script)
     request = dataclasses.replace(request, steps=args.steps)
     print_notes(subject.report.notes)
     progress = Progress(sys.stderr, subject.name)
     try:
-        confirmation = confirm(engine, config, subject, request, progress)
+        confirmation = confirm(engine, subject, request, progress)
     finally:
         progress.clear()
 

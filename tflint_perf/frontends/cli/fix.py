@@ -19,7 +19,7 @@ from tflint_perf.fixing.patch import patch_folder
 from tflint_perf.fixing.plan import Buffers
 from tflint_perf.frontends.cli import inputs, options, run_options
 from tflint_perf.frontends.cli.messages import print_error, print_hidden, print_notes, print_warning
-from tflint_perf.frontends.cli.triage import baseline_from, triage
+from tflint_perf.frontends.cli.triage import baseline_from, outside_baseline, triage
 from tflint_perf.frontends.skipped import skip_notes
 from tflint_perf.reporting import fix_summary, formats
 from tflint_perf.reporting.terminal import Style, write_source
@@ -51,8 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _reject_bad_combinations(args)
-    config = options.config_from(args)
-    engine = options.engine_from(args, config)
+    engine = options.engine_from(args)
     if args.verify:
         from tflint_perf.frontends.cli.verify import verify  # A plain `fix` need not load the smoke run.
 
@@ -65,8 +64,8 @@ def run(args: argparse.Namespace) -> int:
     for path, content in buffers.items():
         engine.set_buffer(path, content)
     if buffers:
-        files = [path for path in buffers if not config.settings_for(path).is_excluded(path)]
-    elif not (files := inputs.files_from(args, config, engine)):
+        files = [path for path in buffers if not engine.config.settings_for(path).is_excluded(path)]
+    elif not (files := inputs.files_from(args, engine)):
         print_warning("no Python file or notebook to fix")
     plan = _plan(args, engine, files, buffers)
     print_notes([*skip_notes(engine, inputs.named_paths(args)), *plan.found.notes])
@@ -82,7 +81,7 @@ def _plan(args: argparse.Namespace, engine: Engine, files: Sequence[Path], buffe
         trails = args.follow_trails
         if args.baseline:
             found = engine.check(files, follow_trails=trails).findings
-            only = set(options.outside_baseline(args, engine, found)).__contains__
+            only = set(outside_baseline(args, engine, found)).__contains__
         return plan_fixes(engine, files, unsafe=args.unsafe, only=only, follow_trails=trails, buffers=buffers)
     except KeyboardInterrupt:
         print_error("interrupted; no file was changed")
@@ -96,7 +95,7 @@ def _deliver(
     if args.diff:
         _print_patch(plan.changes)
         _report(args, engine, plan, sys.stderr, buffers)
-        return 1 if plan.changes or options.outside_baseline(args, engine, plan.found.findings) else 0
+        return 1 if plan.changes or outside_baseline(args, engine, plan.found.findings) else 0
     written = write_changes(plan.changes)
     for error in written.errors:
         print_error(error)

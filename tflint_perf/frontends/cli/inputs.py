@@ -11,7 +11,6 @@ from tflint_perf.core.errors import TflintPerfError
 from tflint_perf.engine import Engine
 from tflint_perf.frontends.cli.messages import print_warning
 from tflint_perf.project.discovery import find_files
-from tflint_perf.settings import Config
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +33,7 @@ def read_stdin(args: argparse.Namespace) -> tuple[Path, bytes]:
     return Path(os.path.abspath(args.stdin_filename or ("<stdin>.ipynb" if is_notebook else "<stdin>"))), content
 
 
-def files_from(args: argparse.Namespace, config: Config, engine: Engine) -> list[Path]:
+def files_from(args: argparse.Namespace, engine: Engine) -> list[Path]:
     """The files to work on. Standard input becomes the engine's buffer for one of them."""
     if args.stdin_filename is not None and not reads_stdin(args):
         raise TflintPerfError("--stdin-filename needs - among the paths")
@@ -43,10 +42,10 @@ def files_from(args: argparse.Namespace, config: Config, engine: Engine) -> list
     named = [Path(path) for path in args.paths if path != "-"]
     if not named and not reads_stdin(args):
         named = [Path()]
-    files = find_files(named, config, lambda error: print_warning(str(error)))
+    files = find_files(named, engine.config, lambda error: print_warning(str(error)))
     if reads_stdin(args):
         path, content = read_stdin(args)
         engine.set_buffer(path, content)
-        if not config.settings_for(path).is_excluded(path):
+        if not engine.config.settings_for(path).is_excluded(path):
             files = sorted({*files, path})
     return files

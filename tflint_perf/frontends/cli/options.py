@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from tflint_perf.core.errors import TflintPerfError
-from tflint_perf.core.findings import IMPACTS, Finding
+from tflint_perf.core.findings import IMPACTS
 from tflint_perf.core.suggestions import did_you_mean
 from tflint_perf.engine import Engine
 from tflint_perf.frontends.cli.progress import ProgressBar
-from tflint_perf.frontends.cli.triage import baseline_from, triage
 from tflint_perf.reporting import formats
 from tflint_perf.reporting.terminal import is_terminal
 from tflint_perf.settings import Config, Options
@@ -81,14 +79,10 @@ def config_from(args: argparse.Namespace) -> Config:
     return Config(options_from(args))
 
 
-def engine_from(args: argparse.Namespace, config: Config) -> Engine:
+def engine_from(args: argparse.Namespace, config: Config | None = None) -> Engine:
+    """`config` is for a subcommand that has no selection options."""
     progress = ProgressBar(sys.stderr) if is_terminal(sys.stderr) else None
-    return Engine(config, jobs=args.jobs, cache=not args.no_cache, progress=progress)
-
-
-def outside_baseline(args: argparse.Namespace, engine: Engine, findings: Sequence[Finding]) -> Sequence[Finding]:
-    """The findings to act on: those that reach `min-impact` and that the baseline does not list."""
-    return triage(engine, findings, baseline_from(args)).shown
+    return Engine(config or config_from(args), jobs=args.jobs, cache=not args.no_cache, progress=progress)
 
 
 def _output_format(name: str) -> str:

@@ -40,15 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     old = args.compare and saved.load(args.compare)
-    config = options.config_from(args)
-    engine = options.engine_from(args, config)
+    engine = options.engine_from(args)
     subject, request = running.program_from(args, engine, args.script)
     request = dataclasses.replace(request, profile_seconds=args.seconds)
     print_notes(subject.report.notes)
     progress = Progress(sys.stderr, subject.name)
     progress.label = "profile"
     try:
-        result = profile(engine, config, subject, request, progress)
+        result = profile(engine, engine.config, subject, request, progress)
     finally:
         progress.clear()
     result = dataclasses.replace(result, program=_program(args))

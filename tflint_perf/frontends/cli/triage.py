@@ -30,3 +30,8 @@ def triage(engine: Engine, findings: Sequence[Finding], accepted: baseline.Basel
 
 def baseline_from(args: argparse.Namespace) -> baseline.Baseline | None:
     return baseline.Baseline(args.baseline, baseline.read_baseline(args.baseline)) if args.baseline else None
+
+
+def outside_baseline(args: argparse.Namespace, engine: Engine, findings: Sequence[Finding]) -> Sequence[Finding]:
+    """The findings to act on: those that reach `min-impact` and that the baseline does not list."""
+    return triage(engine, findings, baseline_from(args)).shown

@@ -21,8 +21,9 @@ from tflint_perf.confirming.verify.verifier import Verifier
 from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
 from tflint_perf.fixing import Plan, is_safe, plan_fixes
-from tflint_perf.frontends.cli import inputs, options, running
+from tflint_perf.frontends.cli import inputs, running
 from tflint_perf.frontends.cli.messages import print_error, print_notes
+from tflint_perf.frontends.cli.triage import outside_baseline
 from tflint_perf.reporting.terminal import Style
 
 
@@ -37,7 +38,7 @@ class Verified(NamedTuple):
 def verify(args: argparse.Namespace, engine: Engine) -> Verified:
     """Tries the fixes and prints the answer for each."""
     subject, request = running.program_from(args, engine, args.verify if isinstance(args.verify, Path) else None)
-    files = inputs.files_from(args, engine.config, engine) if args.paths else subject.files
+    files = inputs.files_from(args, engine) if args.paths else subject.files
     print_notes(engine.check(files, follow_trails=args.follow_trails).notes)
     progress = Progress(sys.stderr, subject.name)
     original = Revision.original(subject, dataclasses.replace(request, steps=args.steps or DEFAULT_STEPS), progress)
@@ -73,5 +74,5 @@ def verify(args: argparse.Namespace, engine: Engine) -> Verified:
 
 
 def _candidates(args: argparse.Namespace, engine: Engine, files: Sequence[Path]) -> list[Finding]:
-    findings = options.outside_baseline(args, engine, engine.check(files, follow_trails=args.follow_trails).findings)
+    findings = outside_baseline(args, engine, engine.check(files, follow_trails=args.follow_trails).findings)
     return [each for each in findings if each.fix and (args.unsafe or is_safe(each))]
