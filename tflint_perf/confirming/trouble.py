@@ -16,10 +16,10 @@ _MISSING_DATA = ("FileNotFoundError", "NotFoundError")
 _MOST_PATHS = 3
 
 
-def describe_trouble(run: Run, name: Callable[[Lines], str], *, adjustable: bool = False) -> str | None:
+def describe_trouble(run: Run, name: Callable[[Lines], str], *, length_option: str | None = None) -> str | None:
     """Why the script did not run to its end, with its own last lines.
 
-    `adjustable` says that the command has `--steps` and `--timeout`.
+    `length_option` is the command's option for a longer run, if it has one. Such a command also has `--timeout`.
     """
     advice = None
     if run.ending == "crashed" and run.crash is not None:
@@ -28,11 +28,11 @@ def describe_trouble(run: Run, name: Callable[[Lines], str], *, adjustable: bool
         lines = [f"the script stopped{f' at {name(crash.stack[0])}' if crash.stack else ''}"]
         lines += [f"  {crash.error}: {message[0]}".rstrip(": "), *(f"  {line}" for line in message[1:])]
         lines += [f"  called from {name(site)}" for site in crash.stack[1:4]]
-        advice = _advice(run, crash, name, adjustable)
+        advice = _advice(run, crash, name, length_option)
     elif run.ending == "timed-out":
         where = f" at {name(run.stuck_at[0])}" if run.stuck_at else ""
         lines = [f"the script was still running{where} after {run.seconds:.0f} s"]
-        opening = "Raise --timeout, or give" if adjustable else "Give"
+        opening = "Raise --timeout, or give" if length_option else "Give"
         advice = f"{opening} the script less data with arguments after `--`."
     elif run.ending == "interrupted":
         return "interrupted; these verdicts rest on what had been seen"
@@ -58,7 +58,7 @@ def _to_allow(path: Path) -> Path:
     return path.parent if path.suffix and not path.exists() else path
 
 
-def _advice(run: Run, crash: Crash, name: Callable[[Lines], str], adjustable: bool) -> str | None:
+def _advice(run: Run, crash: Crash, name: Callable[[Lines], str], length_option: str | None) -> str | None:
     if missing := re.match(r"No module named '([^'.]+)", crash.message):
         if home := _home_of(missing[1], crash):
             return (
@@ -70,7 +70,7 @@ def _advice(run: Run, crash: Crash, name: Callable[[Lines], str], adjustable: bo
     if run.denied:
         return describe_denials(run)
     if cuts := [cut for cut in run.of(Cut) if cut.stack]:
-        remedy = "; --steps lengthens it" if adjustable else ""
+        remedy = f"; {length_option} lengthens it" if length_option else ""
         return f"The smoke run had cut {name(cuts[-1].stack[0])} short, which may be the cause{remedy}."
     if crash.error in _MISSING_DATA or "No such file" in crash.message:
         return "Run it from the folder that it expects, or name its data with arguments after `--`."

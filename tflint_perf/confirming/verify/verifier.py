@@ -61,7 +61,7 @@ class Verifier:
         run = self.leader.trial.run
         is_stuck = run.ending == "timed-out" or bool(run.crash and not run.of(Step))
         if is_stuck and not self._outcomes:
-            trouble = describe_trouble(run, self.leader.subject.name, adjustable=True)
+            trouble = describe_trouble(run, self.leader.subject.name, length_option="--steps")
             raise TflintPerfError(f"nothing was fixed, because {trouble}")
         if is_stuck:
             yield from (Outcome(each, Answer("cannot tell", "the script does not run"), False) for each in pending())

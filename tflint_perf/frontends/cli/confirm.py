@@ -50,11 +50,11 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.write(render(confirmation, style))
     sys.stdout.flush()
     running.print_run_notes(confirmation.run)
-    trouble = (
-        None if confirmation.crash_was_predicted else describe_trouble(confirmation.run, subject.name, adjustable=True)
-    )
+    trouble = None
     if confirmation.saw_nothing:
         trouble = "the script ended without a step. If it needs arguments to train, give them after `--`."
+    elif not confirmation.crash_was_predicted:
+        trouble = describe_trouble(confirmation.run, subject.name, length_option="--steps")
     if trouble and confirmation.exit_status == FAILED:
         print_error(trouble)
     elif trouble:

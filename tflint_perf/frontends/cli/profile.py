@@ -80,8 +80,7 @@ def _conclude(result: Profile, subject: Subject) -> int:
     if result.run.ending == "interrupted":
         print_warning("interrupted; the profile rests on what had been measured")
         return INTERRUPTED
-    trouble = describe_trouble(result.run, subject.name, adjustable=True)
-    trouble = trouble and trouble.replace("; --steps lengthens it", "; --seconds lengthens it")
+    trouble = describe_trouble(result.run, subject.name, length_option="--seconds")
     if not result.costs:
         print_error(trouble or "the script ended before any model had run twice, so nothing was measured")
         return FAILED
