@@ -16,7 +16,7 @@ _FEWEST_ITERATIONS = 3
 """Enough to see what changes from one epoch to the next, beyond what only the first does."""
 _RELUCTANCE_SECONDS = 10.0
 _RELUCTANCE_STEPS = 40
-"""Times `--steps`."""
+"""A loop that resists a cut goes on for those seconds, or for this many times `--steps`."""
 _EPISODE_SECONDS = 60.0
 
 
@@ -39,7 +39,7 @@ class Repetition:
         self.was_cut = False
         self.began = time.perf_counter()
         self.notes: Any = None
-        """The policy's."""
+        """Whatever the policy keeps about it."""
 
     @property
     def left(self) -> int | None:

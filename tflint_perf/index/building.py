@@ -36,7 +36,7 @@ class _Owner(NamedTuple):
     name: str
     members: set[str]
     bases: tuple[str, ...]
-    """Their words."""
+    """The words that refer to its base classes."""
 
 
 def index_of_unreadable(error: UnreadableSource) -> FileIndex:

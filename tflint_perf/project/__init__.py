@@ -1,1 +1,1 @@
-"""What can be learnt about a project from its text alone: who imports whom, and where the analysis should start."""
+"""Which files make up a project, who imports whom, and what each definition may do."""

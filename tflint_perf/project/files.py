@@ -19,7 +19,7 @@ class SourceFile:
         self.buffer = buffer
         self.stamp = None if buffer is not None else stamp_of(path)
         self.digest = ""
-        """Of its content, once that has been read or the cache has vouched for its stamp."""
+        """Of its content, once that has been read or found in the cache under the same stamp."""
         self.changed_meanwhile = False
         """Two reads gave different content, so nothing that rests on it may be stored."""
 

@@ -69,7 +69,7 @@ class SourceTree:
         self._bodies: dict[cst.FunctionDef, Sequence[cst.CSTNode]] = {}
         self._homes: dict[cst.CSTNode, tuple[cst.CSTNode, _Chunk]] = {}
         self.answers: dict[tuple[object, cst.CSTNode], Any] = {}
-        """Kept by `remembered`."""
+        """Kept by `memoized`."""
         skeleton = self._parse_skeleton(lazy)
         self.module = skeleton.module
         self._unindexed: list[tuple[cst.CSTNode, Sequence[cst.CSTNode], _Chunk]] = [

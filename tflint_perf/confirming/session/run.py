@@ -35,7 +35,7 @@ class FindingLocation:
     line: int
     trail: tuple[Lines, ...] = ()
     facts: Mapping[str, object] = field(default_factory=dict, compare=False)
-    """The finding's, where there is one."""
+    """`Finding.facts`. Empty for a line that only the run picked out."""
 
 
 class HookUnavailable(Exception):

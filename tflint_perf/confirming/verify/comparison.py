@@ -18,7 +18,7 @@ _ROUNDING = 1e-5
 _SMALLEST_NORM = 0.01
 """For each value, so that a bias near zero is not held to its own size."""
 _BEYOND_NOISE = 30
-"""Times the control run's difference."""
+"""A fix is blamed for a difference that is this many times the control run's."""
 _FIRST_READINGS = 4
 """These count together. The control is first disturbed after one update, and other models' come before the next."""
 _GROWN_ROUNDING = 0.01

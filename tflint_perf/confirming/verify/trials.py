@@ -18,7 +18,7 @@ DEFAULT_STEPS = 10
 _FULL = 0.8
 """The part of all cores in use, above which processes wait for each other."""
 _OTHERS = 0.3
-"""Cores."""
+"""The cores that other programs must also use on average, for the machine to count as crowded."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def add_report_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_impact_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--min-impact", metavar="|".join(IMPACTS), help="only count the findings below this impact (default: medium)"
+        "--min-impact", metavar="|".join(IMPACTS), help="hide findings below this impact (default: medium)"
     )
 
 

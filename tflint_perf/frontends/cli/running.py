@@ -1,4 +1,4 @@
-"""The options and messages that the subcommands which run the user's program share."""
+"""The set-up and messages that the subcommands which run the user's program share."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ _sessions: dict[Any, Session] = {}
 class Cell:
     source: str
     identity: str | None = None
-    """The front end's, which stays the same when the cell is edited."""
+    """The front end's id for the cell, which stays the same when the cell is edited."""
 
 
 class Session:

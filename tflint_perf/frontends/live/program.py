@@ -53,7 +53,7 @@ class RunningProgram:
                 self._engine.document(path)
 
     def unusual_files(self) -> Iterator[tuple[str, Path, int]]:
-        """Code of the user's that looks like none: each file name, the path that it stands for, and a line offset."""
+        """User code that would be taken for a library's: each file name, the path to report, and a line offset."""
         if self._session:
             for name, offset in self._session.compiled_names(self._engine.document(self.script)):
                 yield name, self.script.resolve(), offset
