@@ -40,15 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     old = args.compare and saved.load(args.compare)
-    config = options.config_from(args)
-    engine = options.engine_from(args, config)
+    engine = options.engine_from(args)
     subject, request = running.program_from(args, engine, args.script)
     request = dataclasses.replace(request, profile_seconds=args.seconds)
     print_notes(subject.report.notes)
     progress = Progress(sys.stderr, subject.name)
     progress.label = "profile"
     try:
-        result = profile(engine, config, subject, request, progress)
+        result = profile(engine, engine.config, subject, request, progress)
     finally:
         progress.clear()
     result = dataclasses.replace(result, program=_program(args))
@@ -81,8 +80,7 @@ def _conclude(result: Profile, subject: Subject) -> int:
     if result.run.ending == "interrupted":
         print_warning("interrupted; the profile rests on what had been measured")
         return INTERRUPTED
-    trouble = describe_trouble(result.run, subject.name, adjustable=True)
-    trouble = trouble and trouble.replace("; --steps lengthens it", "; --seconds lengthens it")
+    trouble = describe_trouble(result.run, subject.name, length_option="--seconds")
     if not result.costs:
         print_error(trouble or "the script ended before any model had run twice, so nothing was measured")
         return FAILED
