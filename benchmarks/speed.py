@@ -111,6 +111,7 @@ def files_to_edit(tree: Path) -> tuple[Path, Path]:
 
 def one_edit_in_an_editor(path: Path) -> Cost:
     """The median of three, as the language server checks them, after the file has been opened."""
+    # The stored cache only shortens the opening, which is not timed. The server keeps the same results in memory.
     engine, times = Engine(Config(Options()), cache=True), []
     for _ in range(4):
         start = time.process_time()

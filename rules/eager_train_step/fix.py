@@ -8,6 +8,7 @@ import libcst as cst
 
 from tflint_perf.analysis.domain.context import Activation, Site
 from tflint_perf.analysis.domain.events import ApplyGradients
+from tflint_perf.analysis.library_names import last
 from tflint_perf.analysis.program import Program
 from tflint_perf.core.findings import Fix
 from tflint_perf.rewriting import hoisting, names, owners, tracing
@@ -81,12 +82,8 @@ def _one_for_each_caller(code: Code, holders: list[Activation], updates: list[Ap
             return None
         if hoisting.varying(site.tree, loop, [path]) or hoisting.unbound_above(site.tree, loop, [path]):
             return None
-        step = library.last(path).strip("_")
-        models = (
-            library.last(syntax.dotted(each) or "")
-            for each in call.args
-            if len(by_site) > 1 and _is_a_model(code, each)
-        )
+        step = last(path).strip("_")
+        models = (last(syntax.dotted(each) or "") for each in call.args if len(by_site) > 1 and _is_a_model(code, each))
         taken.add(
             name := names.unused_name(
                 site.tree, *(f"{model}_{step}" for model in models if model), f"traced_{step}", taken=taken

@@ -112,7 +112,9 @@ def _into_the_function(
         for alias in line.names
     )
     is_hidden = any(file.variable(function, read.id) != syntax.variable_of(read) for read in syntax.loads(own))
-    is_private = file.path == program.root and not is_imported and all(syntax.is_within(use, rest) for use in uses)
+    is_private = (
+        file.path == program.entry_module and not is_imported and all(syntax.is_within(use, rest) for use in uses)
+    )
     if (
         is_hidden
         or not is_private

@@ -49,6 +49,15 @@ def pad(items: list[Any], grown: int, done: int, left: int) -> None:
         items += items[-(grown // done) :] * left
 
 
+def pad_history(history: Any, done: int, left: int) -> None:
+    """Gives a cut `fit`'s `History` an entry for each epoch that was asked for, as plots of it expect."""
+    series = getattr(history, "history", {}).values()
+    for values in series:
+        pad(values, len(values), done, left)
+    if any(len(values) > done for values in series) and history.epoch:
+        history.epoch += range(history.epoch[-1] + 1, history.epoch[-1] + 1 + left)
+
+
 def length_of(iterable: Any) -> int | None:
     """How many items are still to come, where that can be told without taking any."""
     with contextlib.suppress(Exception):

@@ -11,8 +11,8 @@ from .sampler import Position
 
 Tally = dict[Any, float]
 """Amounts that add up and scale together: seconds and counts, under the recorder's keys."""
-Cuts = dict[tuple[Optional[Position], str], tuple[int, Optional[int]]]
-"""By a loop's place and unit: the iterations that it made, and those that it had planned."""
+Cuts = dict[tuple[Optional[Position], str], Optional[int]]
+"""By a loop's place and unit: the iterations that it had planned."""
 
 _BLOCK_SECONDS = 0.05
 _MOST_BLOCKS = 400
@@ -162,7 +162,7 @@ class Ledger:
         self.loops.pop()
         self.current.absorb(loop.whole(cut=cut))
         if cut:
-            self._cuts.setdefault((loop.place, loop.unit), (loop.iterations, loop.planned))
+            self._cuts.setdefault((loop.place, loop.unit), loop.planned)
             for outer in self.loops:
                 outer.holds_a_cut = True
 
@@ -171,5 +171,5 @@ class Ledger:
         inner, cuts = None, dict(self._cuts)
         for loop in reversed(self.loops[1:]):
             inner = loop.whole(cut=True, inner=inner)
-            cuts.setdefault((loop.place, loop.unit), (loop.iterations, loop.planned))
+            cuts.setdefault((loop.place, loop.unit), loop.planned)
         return self.root.whole(cut=False, inner=inner).tally, cuts

@@ -28,7 +28,7 @@ class Pacer:
         self.recorder = recorder = hooks.recorder
         self._seconds = seconds
         self._counted: dict[Hashable, int] = {}
-        """For each of the user's loops in the ledger, the passes that the ledger has been told of."""
+        """For each of the user's loops in the ledger, the iterations that the ledger has been told of."""
         self._began: dict[Hashable, float] = {}
         self._cut_before: set[Hashable] = set()
         self._cutting: set[Hashable] = set()
@@ -80,7 +80,7 @@ class Pacer:
                 self.recorder.begin_loop(running, place, "iteration", length - done if length else None)
 
     def _finish_iteration(self, running: loops.Loop) -> Loop | None:
-        """The loop's entry in the ledger, if the pass that has just ended ran a model."""
+        """The loop's entry in the ledger, if the iteration that has just ended ran a model."""
         if running not in self._counted or self.recorder.busy is not None:
             return None
         loop = self.recorder.ledger.find(running)
@@ -94,7 +94,7 @@ class Pacer:
 
     @never_fails
     def is_spent(self, running: loops.Loop) -> bool:
-        """Asked before each pass of a loop of the user's."""
+        """Asked before each iteration of a loop of the user's."""
         loop = self._finish_iteration(running)
         if loop is None or not self._has_had_enough(loop):
             return False
@@ -185,10 +185,4 @@ class Pacer:
 
 
 def _pad_history(history: Any, epochs: Loop) -> None:
-    """A script plots a `fit`'s history against the epochs that it asked for."""
-    done = epochs.iterations
-    left = (epochs.planned or done) - done
-    for values in getattr(history, "history", {}).values():
-        aftermath.pad(values, len(values), done, left)
-    if getattr(history, "epoch", None):
-        history.epoch += range(history.epoch[-1] + 1, history.epoch[-1] + 1 + left)
+    aftermath.pad_history(history, epochs.iterations, (epochs.planned or epochs.iterations) - epochs.iterations)

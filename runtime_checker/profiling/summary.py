@@ -31,7 +31,7 @@ def summarise(recorder: Recorder, *, paced: bool) -> Recording:
         slices=list(_slices(tally)),
         op_times=op_times,
         timeline=timeline,
-        cuts=[CutLoop(_frame(place), unit, *lengths) for (place, unit), lengths in cuts.items()],
+        cuts=[CutLoop(_frame(place), planned) for (place, _), planned in cuts.items()],
         pipelines=[_stages(stages) for stages in pipelines],
         growing=recorder.containers.growing,
         free_bytes=memory.free_bytes(),

@@ -190,7 +190,7 @@ class IteratorDraw(Observation):
 
 @dataclass
 class EstimatorTrained(Observation):
-    steps: int
+    """A call of `Estimator.train` has returned."""
 
 
 @dataclass
@@ -219,7 +219,6 @@ class HostOp(Observation):
 class OpsAdded(Observation):
     """A line added ops to a TensorFlow 1 graph inside a loop."""
 
-    op: str
     graph: int
     size: int
     has_run: bool

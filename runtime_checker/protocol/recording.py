@@ -122,8 +122,6 @@ class CutLoop(Record):
     """A loop that did not run to its end."""
 
     place: Frame | None
-    unit: str
-    done: int
     planned: int | None
 
 

@@ -58,7 +58,7 @@ def install(tf: Any) -> None:
         call["hooks"] = [*(call["hooks"] or ()), cap]
         with state.library_call.during(call), trainings.during(training):
             yield
-        events.observe(EstimatorTrained(steps=cap.steps.iterations), place)
+        events.observe(EstimatorTrained(), place)
         for host_call in training.host_calls:
             events.observe(
                 HostCall(runs=host_call.runs, steps=cap.steps.iterations, every=training.every), host_call.place

@@ -74,7 +74,6 @@ class _Sessions:
                 self._last_added = (place.stack, iterations)
                 events.observe(
                     OpsAdded(
-                        op=op.type,
                         has_run=bool(_size_when_run.get(op.graph)),
                         graph=events.serial(op.graph),
                         size=op.graph.version,

@@ -109,13 +109,8 @@ class KerasCall:
         loops.end(self.epochs)
 
     def complete(self, history: Any) -> None:
-        """Gives a cut call's `History` an entry for each epoch that was asked for, as plots of it expect."""
-        done, left = self.epochs.iterations, self.epochs.left
-        if self.epochs.was_cut and left and hasattr(history, "history"):
-            for values in history.history.values():
-                aftermath.pad(values, len(values), done, left)
-            if history.epoch and any(len(values) > done for values in history.history.values()):
-                history.epoch += range(history.epoch[-1] + 1, history.epoch[-1] + 1 + left)
+        if self.epochs.was_cut and self.epochs.left:
+            aftermath.pad_history(history, self.epochs.iterations, self.epochs.left)
 
 
 @functools.cache

@@ -49,11 +49,6 @@ class Job(NamedTuple):
 
 def run(sources: Sources, job: Job, demand: Demand) -> Trace:
     m = Machine(sources, library, job.entry_module, Pruner(job.focus, demand, enabled=job.causes is not None))
-    _run_once(m, job)
-    return m.trace
-
-
-def _run_once(m: Machine, job: Job) -> None:
     m.calls_left = CALLS_PER_ENTRY_POINT
     imports.run_module(m, imports.module_at(m, job.entry_module))
     budget = CALLS_PER_MODULE
@@ -64,7 +59,7 @@ def _run_once(m: Machine, job: Job) -> None:
         m.process.defined.clear()
         waiting = [(place, f) for place, f in waiting if f.node not in tried and f.identity not in m.trace.called]
         if not waiting:
-            return
+            return m.trace
         _, function = min(waiting, key=lambda entry: entry[0])
         tried.add(function.node)
         allowed = m.calls_left = max(min(CALLS_PER_ENTRY_POINT, budget), 2)

@@ -34,7 +34,7 @@ class Files(Protocol):
 class Program:
     def __init__(self, events: Sequence[Event], files: Files) -> None:
         self.events = events
-        self.root = files.entry_module
+        self.entry_module = files.entry_module
         self.code_of = files.code_of
         """A project file's code. None if it cannot be read, or is a folder."""
         self.resolve_module = files.resolve

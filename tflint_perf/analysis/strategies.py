@@ -5,16 +5,11 @@ from __future__ import annotations
 from tflint_perf.analysis.domain.objects import Instance, Kind, instances
 from tflint_perf.analysis.domain.values import ListValue, is_none
 
-_MULTI_WORKER = ("MultiWorkerMirroredStrategy", "CollectiveAllReduceStrategy")
 _GATHERING_OPS = ("NcclAllReduce", "HierarchicalCopyAllReduce", "AllReduceCrossDeviceOps")
 
 
 def is_mirrored(strategy: Instance) -> bool:
     return strategy.api.startswith("MirroredStrategy")
-
-
-def is_multi_worker(strategy: Instance) -> bool:
-    return strategy.api.startswith(_MULTI_WORKER)
 
 
 def is_tpu(strategy: Instance) -> bool:

@@ -25,7 +25,6 @@ from tflint_perf.confirming.verdicts import RuntimeFinding, Verdict, confirmed
 from tflint_perf.core.findings import Finding
 from tflint_perf.engine import Engine
 from tflint_perf.rule_api.rule import Rule, all_rules
-from tflint_perf.settings import Config
 from tflint_perf.source.suppression import is_suppressed
 
 FAILED, INTERRUPTED = 2, 130
@@ -96,7 +95,7 @@ def confirm(engine: Engine, subject: Subject, request: RunRequest, progress: Run
         patient = dataclasses.replace(request, patience=_PATIENCE)
         again = smoke_run(patient, judging.JudgingListener(locations, progress))
         run = run if again.ending == "timed-out" else again
-    return Confirmation(subject, run, judge_all(engine, engine.config, subject, run))
+    return Confirmation(subject, run, judge_all(engine, subject, run))
 
 
 def _locations(subject: Subject) -> list[tuple[str, FindingLocation]]:
@@ -112,12 +111,12 @@ def _may_be_our_crash(run: Run, locations: Sequence[tuple[str, FindingLocation]]
     return is_open and not any(verdict.explains_crash for verdict in verdicts)
 
 
-def judge_all(engine: Engine, config: Config, subject: Subject, run: Run) -> list[Judged]:
+def judge_all(engine: Engine, subject: Subject, run: Run) -> list[Judged]:
     judged = [Judged(each, judging.judge(each.code, subject.location(each), run)) for each in subject.report.findings]
-    return sorted([*judged, *_missed(engine, config, subject, run)], key=lambda each: each.finding.order)
+    return sorted([*judged, *_missed(engine, subject, run)], key=lambda each: each.finding.order)
 
 
-def _missed(engine: Engine, config: Config, subject: Subject, run: Run) -> Iterator[Judged]:
+def _missed(engine: Engine, subject: Subject, run: Run) -> Iterator[Judged]:
     observed = [(rule, seen) for rule in all_rules() for seen in judging.runtime_findings(rule.code, run)]
     if not observed:
         return
@@ -130,7 +129,7 @@ def _missed(engine: Engine, config: Config, subject: Subject, run: Run) -> Itera
         document = subject.documents.get(stack[0].path)
         if document is None or any(code == rule.code and any(map(site.overlaps, stack)) for code, site in known):
             continue
-        finding, settings = _finding(rule, seen, subject), config.settings_for(document.path)
+        finding, settings = _finding(rule, seen, subject), engine.config.settings_for(document.path)
         wanted = rule.code in settings.codes and not settings.is_ignored(document.path, rule.code)
         if wanted and not settings.is_excluded(document.path) and not is_suppressed(document, finding):
             known.append((rule.code, stack[0]))

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tflint_perf.core.findings import IMPACTS, Edit, Finding, Fix, TrailStep
+from tflint_perf.settings.selection import UNREADABLE_SOURCE
 
-UNREADABLE = ("TFP000", "unreadable-source")
 as_path = functools.lru_cache(maxsize=4096)(Path)
 """Results name the same few files again and again, and a `Path` is slow to make."""
 
@@ -84,7 +84,7 @@ def _finding_from(code: str, rule: str, message: str, path: str, *rest: Any) -> 
 def unreadable(path: Path, cell: int | None, line: int, column: int, cause: str) -> Finding:
     subject = "This file" if cell is None else "This cell"
     message = f"{subject} was not checked: {cause.rstrip('.')}."
-    return Finding(*UNREADABLE, message, path, cell, line, column, line, column + 1)
+    return Finding(UNREADABLE_SOURCE, "unreadable-source", message, path, cell, line, column, line, column + 1)
 
 
 def standing(results: Iterable[ModuleResult], called: set[str]) -> list[Finding]:

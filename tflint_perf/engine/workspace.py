@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tflint_perf.core.target import Target
 from tflint_perf.engine.cache import Cache
 from tflint_perf.engine.indexing import Indexer
 from tflint_perf.index.records import FileIndex, digest
@@ -39,7 +38,7 @@ class Workspace:
         self.buffers = buffers
         self.project = Project(self.root, paths, open_file, self._index)
         self.summaries: Summaries = Summaries(self.project, self.closure_digest, getattr(self, "summaries", None))
-        self.targets = Targets(self.project, self._declared_target)
+        self.targets = Targets(self.project, self.config.target_for)
 
     @cached_property
     def trees(self) -> TreeCache:
@@ -58,7 +57,7 @@ class Workspace:
         """Changes with the file, with anything that it imports however indirectly, and with what those imports mean."""
         known = self._closure_digests
         for component in self.project.components_below(path, known):
-            files = (f"{each} {self.file_digest(each)} {self._declared_target(each)}" for each in component.paths)
+            files = (f"{each} {self.file_digest(each)} {self.config.target_for(each)}" for each in component.paths)
             known[component] = digest([*files, *map(known.__getitem__, component.imports)])
         return known[self.project.component(path)]
 
@@ -73,6 +72,3 @@ class Workspace:
             file = self._files[path] = self._open_file(path)
             found = self._indexes[path] = self.indexer.index(file)
         return found
-
-    def _declared_target(self, path: Path) -> Target:
-        return self.config.target_for(path)

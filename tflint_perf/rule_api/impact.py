@@ -93,7 +93,7 @@ def _limits(cost: Cost, context: Context, program: Program) -> Iterator[Rating]:
     flags = [flag for condition in context.branches if (flag := _flag_left_off(condition))]
     for flag in sorted(flags, key=lambda flag: flag.name):
         # A library's parameter is for its users to pass, where a script's own is not.
-        if context.entry_points or flag.default_in != program.root:
+        if context.entry_points or flag.default_in != program.entry_module:
             yield Rating("medium", f"only where a caller passes `{flag.name}`")
         else:
             yield Rating("low", f"no caller passes the `{flag.name}` that leads here")

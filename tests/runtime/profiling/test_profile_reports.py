@@ -166,7 +166,7 @@ def test_the_command_that_is_offered_for_a_fix_is_one_that_fix_takes(made_up):
 def test_a_loop_of_unknown_length_has_no_total_and_is_named_if_that_matters(made_up):
     made_up.spend(9, "call", "graph", 3)
     assert made_up.profile().total_seconds == 12
-    made_up.recording.cuts = [CutLoop(made_up.at(2), "iteration", 100, None)]
+    made_up.recording.cuts = [CutLoop(made_up.at(2), None)]
     assert (made_up.profile().total_seconds, made_up.profile().caveats) == (None, [])
     made_up.spend(3, "between", "saving", 6)
     assert "The loop at train.py:2 was cut, and its length is unknown" in made_up.screen()
@@ -179,7 +179,7 @@ def test_a_loop_of_unknown_length_has_no_total_and_is_named_if_that_matters(made
 )
 def test_only_memory_that_keeps_growing_is_reported(made_up, megabytes, growth):
     made_up.spend(10, "call", "graph", 3)
-    made_up.recording.cuts = [CutLoop(made_up.at(2), "iteration", 100, None)]
+    made_up.recording.cuts = [CutLoop(made_up.at(2), None)]
     for interval, size in zip(made_up.recording.timeline, megabytes, strict=True):
         interval.resident_bytes = size * 10**6
     memory = made_up.profile().memory

@@ -89,6 +89,17 @@ class TestWithTensorFlow:
         # The warm-up is the first step, and up to two that trace again.
         assert (results["short steps"]["steps"], results["short batches"]["steps"]) == (1497, 1502)
 
+    @pytest.mark.parametrize("name", ["two functions", "layer"])
+    def test_familiar_calls_from_one_line_are_told_apart(self, results, name):
+        assert [phase["steps"] for phase in results[name]["phases"]] == [299, 199]
+
+    def test_a_familiar_call_that_raises_leaves_the_count_right(self, results):
+        assert results["caught error"]["steps"] == 299
+
+    def test_familiar_steps_count_against_a_profiler_that_starts_late(self, results):
+        [finding] = (each for each in results["late profiler"]["findings"] if each["line"] == LINES["late profiler"])
+        assert (finding["code"], finding["verdict"]) == ("TFP006", "confirmed")
+
     def test_a_rare_cost_among_short_steps_is_seen(self, results):
         costs = results["short steps"]["costs"]
         assert next(cost["share"] for cost in costs if cost["line"] == LINES["short steps"]) > 0.2

@@ -23,7 +23,7 @@ from tflint_perf.analysis.domain.values import (
     is_number,
 )
 from tflint_perf.analysis.interpreter.call_cache import is_blank
-from tflint_perf.analysis.interpreter.replay import Run, objects_given, replay
+from tflint_perf.analysis.interpreter.replay import PastCall, objects_given, replay
 
 if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
@@ -36,8 +36,8 @@ _TOO_MANY_REPEATS = "the program has too many variants, so from here on each cal
 
 class CallHistory:
     def __init__(self) -> None:
-        self._runs: dict[Hashable, list[Run]] = {}
-        self._runs_by_place: dict[Hashable, list[Run]] = {}
+        self._runs: dict[Hashable, list[PastCall]] = {}
+        self._runs_by_place: dict[Hashable, list[PastCall]] = {}
         self._signatures: set[object] = set()
         self._events = self._repeats = 0
         self.is_exhausted = False
@@ -69,7 +69,9 @@ class CallHistory:
         events, signatures = self._events, len(self._signatures)
         mark, began = m.store.open(), m.store.clock
         result = run()
-        done = Run(call, result, m.store.changes(mark), began, _details_of(call) if self._events > events else None)
+        done = PastCall(
+            call, result, m.store.changes(mark), began, _details_of(call) if self._events > events else None
+        )
         m.store.close(mark)
         here.append(done)
         # A copy cannot stand for a model or an optimizer that it made and hands on.
@@ -81,7 +83,7 @@ class CallHistory:
             self._runs.setdefault(key, []).append(done)
         return result
 
-    def _precedents(self, key: Hashable, call: Call) -> list[Run]:
+    def _precedents(self, key: Hashable, call: Call) -> list[PastCall]:
         """The runs that stand for `call`, if there are enough."""
         # Another caller may put an object that is returned or stored to another use.
         runs = [run for run in self._runs.get(key, ()) if run.call.site.node is call.site.node or _is_plain(run)]
@@ -90,7 +92,7 @@ class CallHistory:
             runs = [run for run in runs if run.details == details]
         return runs if len(runs) >= _RUNS_AS_PROOF else []
 
-    def _replay(self, m: Machine, runs: list[Run], call: Call) -> Value:
+    def _replay(self, m: Machine, runs: list[PastCall], call: Call) -> Value:
         objects = objects_given(call)
         run = next((run for run in reversed(runs) if run.objects == objects), runs[-1])
         self._events += bool(run.details)
@@ -119,7 +121,7 @@ def _surroundings(context: Context) -> Hashable:
     )
 
 
-def _is_plain(run: Run) -> bool:
+def _is_plain(run: PastCall) -> bool:
     return not run.written and not run.details and is_blank(run.result)
 
 

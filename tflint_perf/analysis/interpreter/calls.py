@@ -216,10 +216,10 @@ def _bind(m: Machine, function: Function, call: Call) -> dict[str, Value]:
         else:
             bound[name] = default if call.open else switches.as_omitted(name, default)
     if isinstance(parameters.star_arg, cst.Param):
-        rest = m.items("tuple", call.args[len(positional) :], exact=not call.open)
+        rest = m.new_list("tuple", call.args[len(positional) :], exact=not call.open)
         bound[parameters.star_arg.name.value] = rest
     if parameters.star_kwarg is not None:
-        bound[parameters.star_kwarg.name.value] = table = m.table()
+        bound[parameters.star_kwarg.name.value] = table = m.new_dict()
         for name, value in keywords.items():
             containers.put(m, table, Const(name), value)
         if call.open:
@@ -232,7 +232,7 @@ def _result(m: Machine, function: Function, frame: Frame, exits: Exits, call: Ca
         return Suspended(frame.yields, call.context, m.trace.events[frame.events_at_yield :] if frame.yields else [])
     if frame.yields:
         values = (guarded(value, context.branches - call.context.conditions) for value, context in frame.yields)
-        generator = m.items("generator", values, exact=False)
+        generator = m.new_list("generator", values, exact=False)
         generator.varies_with |= frozenset(m.context.loops)
         return generator
     if len(exits.taken) == 1:

@@ -49,7 +49,7 @@ def _element(m: Machine, source: Value, varies_with: frozenset[Value]) -> Value:
         return m.map(operand, lambda option: _element(m, option, varies_with))
 
     if isinstance(source, ListValue):
-        return _picked(m, source.items, varies_with, source)
+        return _picked(source.items, varies_with, source)
     if isinstance(source, Instance) and source.kind is Kind.GRADIENTS:
         return source
     value_kind = value_kind_of(source)
@@ -70,7 +70,7 @@ def _element(m: Machine, source: Value, varies_with: frozenset[Value]) -> Value:
     return Unknown(Op.ITEM, (source,), value_kind=value_kind, varies_with=varies_with)
 
 
-def _picked(m: Machine, items: list[Value], varies_with: frozenset[Value], source: Value) -> Value:
+def _picked(items: list[Value], varies_with: frozenset[Value], source: Value) -> Value:
     """One of `items`, chosen anew on each iteration of the loops in `varies_with`."""
     objects = [item for item in items if item.literal is MISSING]
     if len(objects) < len(items) or not items:
@@ -154,7 +154,7 @@ def _subscript(m: Machine, container: Value, index: Value) -> Value:
             return _sliced(container, index)
         if container.exact and position is not None and -len(container.items) <= position < len(container.items):
             return container.items[position]
-        return _picked(m, container.items, index.varies_with, container)
+        return _picked(container.items, index.varies_with, container)
     if isinstance(container, Instance) and container.kind is Kind.GRADIENTS:
         return container
     return m.symbols.derive(
@@ -222,7 +222,7 @@ def mutate(m: Machine, container: ListValue) -> None:
         container.varies_with |= frozenset(m.context.loops)
 
 
-def append(m: Machine, container: ListValue, value: Value) -> None:
+def append(container: ListValue, value: Value) -> None:
     if len(container.items) >= _MAX_ITEMS:
         container.exact = False
     else:
@@ -233,14 +233,14 @@ def extend(m: Machine, container: ListValue, source: Value) -> None:
     if isinstance(source, ListValue):
         container.exact &= source.exact
         for item in list(source.items):
-            append(m, container, item)
+            append(container, item)
     else:
         container.exact = False
-        append(m, container, element(m, source))
+        append(container, element(m, source))
 
 
 def concatenated(m: Machine, left: Value, right: Value) -> ListValue:
-    joined = m.items(left.kind if isinstance(left, ListValue) else "list")
+    joined = m.new_list(left.kind if isinstance(left, ListValue) else "list")
     extend(m, joined, left)
     extend(m, joined, right)
     return joined
@@ -259,7 +259,7 @@ def store(m: Machine, container: Value, index: Value, value: Value) -> None:
             else:
                 option.exact = False
                 is_on_a_branch = isinstance(value, Instance) and not m.context.loops
-                append(m, option, guarded(value, m.context.branches) if is_on_a_branch else value)
+                append(option, guarded(value, m.context.branches) if is_on_a_branch else value)
         elif isinstance(option, Instance) and option.kind is Kind.GRADIENTS:
             m.set(option, Trait.ALTERED, TRUE)
         elif isinstance(option, Unknown):
@@ -282,13 +282,16 @@ def call_list_method(m: Machine, items: ListValue, name: str, call: Call) -> Val
     if name in ("append", "add", "insert", "appendleft", "extend", "update") and call.args:
         mutate(m, items)
         items.exact &= name in ("append", "extend")
-        (extend if name in ("extend", "update") else append)(m, items, call.args[-1])
+        if name in ("extend", "update"):
+            extend(m, items, call.args[-1])
+        else:
+            append(items, call.args[-1])
         return NONE
     if name in ("pop", "popleft", "remove", "clear", "sort", "reverse"):
         mutate(m, items)
         items.exact = False
-        return _picked(m, items.items, frozenset(m.context.loops), items)
-    return m.items(items.kind, items.items, exact=items.exact) if name == "copy" else m.fresh(items)
+        return _picked(items.items, frozenset(m.context.loops), items)
+    return m.new_list(items.kind, items.items, exact=items.exact) if name == "copy" else m.fresh(items)
 
 
 def call_dict_method(m: Machine, table: DictValue, name: str, call: Call) -> Value:
@@ -309,7 +312,7 @@ def call_dict_method(m: Machine, table: DictValue, name: str, call: Call) -> Val
         return ListValue("list", pairs, exact=exact)
     if name not in ("copy", "update"):
         return m.fresh(table)
-    target = m.table() if name == "copy" else table
+    target = m.new_dict() if name == "copy" else table
     for source in [table] if name == "copy" else call.args:
         update(m, target, source)
     for key, value in call.keywords.items():

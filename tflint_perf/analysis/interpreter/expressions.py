@@ -60,7 +60,7 @@ def evaluate(m: Machine, node: cst.CSTNode) -> Value:
 
 
 def as_configurable(value: Value, node: cst.CSTNode, name: str) -> Value:
-    """`value`, which `node` gave. If that spells out a constant other than None, it is a setting that people edit."""
+    """`value`, which `node` gave. If that spells out a constant other than None, it is a configurable constant."""
     if type(value) is not Const:
         return value
     is_spelled_out = node.value in ("True", "False") if type(node) is cst.Name else type(node) in _LITERALS
@@ -74,7 +74,9 @@ def operate(m: Machine, operator: cst.CSTNode, left: Value, right: Value) -> Val
         if op is Op.ADD:
             return containers.concatenated(m, left, right)
         if op is Op.MULTIPLY:
-            return m.items("list", [containers.element(m, left if isinstance(left, ListValue) else right)], exact=False)
+            return m.new_list(
+                "list", [containers.element(m, left if isinstance(left, ListValue) else right)], exact=False
+            )
     if isinstance(left.literal, str) and op is Op.MODULO:
         return formatted(right.items if isinstance(right, ListValue) else [right])
     m.library.operate_on(m, (left, right), m.site(operator))
@@ -152,7 +154,7 @@ def _joined_string(m: Machine, node: cst.FormattedString | cst.ConcatenatedStrin
 
 
 def _sequence(m: Machine, node: cst.Tuple | cst.List | cst.Set) -> Value:
-    made = m.items("tuple" if isinstance(node, cst.Tuple) else "list")
+    made = m.new_list("tuple" if isinstance(node, cst.Tuple) else "list")
     for element in node.elements:
         value = evaluate(m, element.value)
         if type(element) is cst.StarredElement:
@@ -163,7 +165,7 @@ def _sequence(m: Machine, node: cst.Tuple | cst.List | cst.Set) -> Value:
 
 
 def _dict(m: Machine, node: cst.Dict) -> Value:
-    table = m.table()
+    table = m.new_dict()
     for element in node.elements:
         if isinstance(element, cst.DictElement):
             key = evaluate(m, element.key)

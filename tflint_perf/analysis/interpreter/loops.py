@@ -101,7 +101,7 @@ def comprehension(m: Machine, node: Comprehension) -> Value:
     outer = m.frame
     frame = Frame(outer.tree, outer.module, m.store.namespace(), m.context)
     frame.parent, frame.function, frame.receiver, frame.owner = outer, outer.function, outer.receiver, outer.owner
-    result, table = m.items("list", exact=False), m.table()
+    result, table = m.new_list("list", exact=False), m.new_dict()
 
     def produce() -> Value:
         if isinstance(node, cst.DictComp):

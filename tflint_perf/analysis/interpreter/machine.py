@@ -90,12 +90,12 @@ class Machine:
         self.emit(Created(call, instance))
         return instance
 
-    def items(self, kind: ListKind, items: Iterable[Value] = (), *, exact: bool = True) -> ListValue:
+    def new_list(self, kind: ListKind, items: Iterable[Value] = (), *, exact: bool = True) -> ListValue:
         made = ListValue(kind, items, exact=exact)
         made.born = self.store.clock
         return made
 
-    def table(self) -> DictValue:
+    def new_dict(self) -> DictValue:
         return DictValue(self.store.namespace())
 
     def set(self, instance: Instance, name: str | Trait, value: Value) -> None:

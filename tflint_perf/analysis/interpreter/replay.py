@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tflint_perf.analysis.interpreter.machine import Machine
 
 
-class Run:
+class PastCall:
     def __init__(self, call: Call, result: Value, written: Changes, began: int, details: Hashable) -> None:
         """`began` is the store's clock at the start of the call."""
         self.call = call
@@ -47,7 +47,7 @@ def objects_given(call: Call) -> list[Instance | DictValue]:
     return [value for value in call.values if isinstance(value, Instance | DictValue)]
 
 
-def replay(m: Machine, run: Run, call: Call) -> Value:
+def replay(m: Machine, run: PastCall, call: Call) -> Value:
     """Makes the run's writes again, on this call's objects, and gives a result like the run's."""
     pairs = list(zip(run.objects, objects_given(call), strict=False))
     copier = _Copier(m, run, call, dict(pairs))
@@ -59,7 +59,7 @@ def replay(m: Machine, run: Run, call: Call) -> Value:
 
 
 class _Copier:
-    def __init__(self, m: Machine, run: Run, call: Call, copies: dict[Value, Value]) -> None:
+    def __init__(self, m: Machine, run: PastCall, call: Call, copies: dict[Value, Value]) -> None:
         self._m = m
         self._run = run
         self._call = call
@@ -83,7 +83,7 @@ class _Copier:
     def _twin(self, value: Value, contents: dict[Hashable, Value]) -> Value:
         m = self._m
         if isinstance(value, ListValue):
-            items = self._copies[value] = m.items(value.kind, exact=value.exact)
+            items = self._copies[value] = m.new_list(value.kind, exact=value.exact)
             for item in contents.values():
                 items.add(self.copy(item))
             return items
@@ -92,7 +92,7 @@ class _Copier:
             twin = m.create(value.kind, value.api, value.origin.at(self._call.context), value.cls)
             twin.spelling, twin.arguments = value.spelling, value.arguments
         else:
-            twin = m.table()
+            twin = m.new_dict()
             twin.others = list(value.others) if isinstance(value, DictValue) else []
         self._copies[value] = twin
         # Plain attributes are shared: only what can be changed in place, or tells objects apart, needs a copy.

@@ -73,7 +73,7 @@ def _annotated(m: Machine, node: cst.AnnAssign) -> Value | None:
 
 
 def _assigned_value(m: Machine, target: cst.CSTNode, node: cst.CSTNode) -> Value:
-    """A constant that is assigned is a setting, unless it records which way the program went."""
+    """A constant that is assigned is configurable, unless it records which way the program went."""
     value = expressions.evaluate(m, node)
     if type(value) is not Const:
         return value

@@ -1,1 +1,1 @@
-"""What library names mean. This is the only place that knows how TensorFlow, Keras and Python spell things."""
+"""What library names mean. Each model says what a call of TensorFlow, Keras or Python does to the interpreter."""

@@ -46,7 +46,7 @@ def _init(m: Machine, model: Instance, name: str, call: Call) -> Value:
     if trainable := call.given(None, "trainable"):
         m.emit(TrainableSet(call, model, trainable))
     if model.api == "Sequential":
-        m.set(model, Trait.LAYERS, m.items("list"))
+        m.set(model, Trait.LAYERS, m.new_list("list"))
         for given in (call.given(0, "layers") or NONE).possible():
             for layer in given.items if isinstance(given, ListValue) else []:
                 _add(m, model, "add", Call(call.site, call.context, [layer]))
@@ -72,7 +72,7 @@ def _add(m: Machine, model: Instance, name: str, call: Call) -> Value:
             layers.mark_built(m, model, model.origin if call.context.scopes == model.context.scopes else call)
         if held.items and isinstance(layer, Instance) and layer.api == "Embedding":
             layers.note_input_length(m, layer, held.items[-1])
-        containers.append(m, held, layer)
+        containers.append(held, layer)
     return NONE
 
 

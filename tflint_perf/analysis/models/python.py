@@ -96,7 +96,7 @@ def _next(m: Machine, name: str, call: Call) -> Value:
 @registry.function(r"itertools\.(cycle|islice|chain)|builtins\.filter")
 def _sample(m: Machine, name: str, call: Call) -> Value:
     sources = call.args[1:] if name.endswith("filter") else call.args if name.endswith("chain") else call.args[:1]
-    result = m.items("generator", (containers.element(m, source) for source in sources), exact=False)
+    result = m.new_list("generator", (containers.element(m, source) for source in sources), exact=False)
     if name.endswith("islice") and len(call.args) == 2 and isinstance(call.args[1].literal, int):
         result.length = call.args[1].literal
     return result
@@ -104,7 +104,7 @@ def _sample(m: Machine, name: str, call: Call) -> Value:
 
 @registry.function(r"builtins\.(list|tuple|set|sorted|reversed)|collections\.deque")
 def _copy_of_items(m: Machine, name: str, call: Call) -> Value:
-    result = m.items("tuple" if name.endswith("tuple") else "list")
+    result = m.new_list("tuple" if name.endswith("tuple") else "list")
     if call.args:
         containers.extend(m, result, call.args[0])
         result.exact &= name.endswith(("list", "tuple"))
@@ -115,12 +115,12 @@ def _copy_of_items(m: Machine, name: str, call: Call) -> Value:
 @registry.function(r"builtins\.map")
 def _map(m: Machine, name: str, call: Call) -> Value:
     result = loops.call_for_each(m, call.first(), call.args[1:] or [Unknown()], call)
-    return m.items("generator", [result], exact=False)
+    return m.new_list("generator", [result], exact=False)
 
 
 @registry.function(r"builtins\.dict|collections\.OrderedDict")
 def _dict(m: Machine, name: str, call: Call) -> Value:
-    table = m.table()
+    table = m.new_dict()
     for source in call.args:
         containers.update(m, table, source)
     for key, value in call.keywords.items():

@@ -32,7 +32,7 @@ _TRACING = {
         "TFP026",
     ),
     "function": Advice(
-        "tracing a new function on each pass",
+        "tracing a new function on each iteration",
         "Make, compile or load the model or `tf.function` once, before the loop.",
         "TFP011",
     ),

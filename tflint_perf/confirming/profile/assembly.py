@@ -17,7 +17,6 @@ from tflint_perf.confirming.profile.shares import Weigher
 from tflint_perf.confirming.protocol import Recording
 from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.session.subject import Subject
-from tflint_perf.rule_api.rule import all_rules
 
 _SMALLEST_SHARE = 0.001
 
@@ -69,7 +68,6 @@ def _cost(group: Group, total: float, recording: Recording, listing: Listing, fi
     advice = advise(group, recording, layers)
     frame = group.frame
     place = listing.place(frame) if frame else None
-    rule = finding.finding.code if finding else advice.rule
     return Cost(
         kind=group.kind,
         cause=group.cause,
@@ -80,7 +78,7 @@ def _cost(group: Group, total: float, recording: Recording, listing: Listing, fi
         source=listing.text(place) if place else "",
         what=advice.what,
         advice=advice.todo,
-        rule=rule if any(known.code == rule for known in all_rules()) else None,
+        rule=finding.finding.code if finding else advice.rule,
         finding=finding,
         layers=layers[:10],
         lines=ranked((listing.place(piece.stack[0]), piece.seconds / total) for piece in group.pieces if piece.stack),

@@ -15,21 +15,20 @@ from tflint_perf.confirming.session.run import Run
 from tflint_perf.confirming.session.smoke import smoke_run
 from tflint_perf.confirming.session.subject import Subject
 from tflint_perf.engine import Engine
-from tflint_perf.settings import Config
 
 DEFAULT_SECONDS = 3.0
 _ACCELERATOR = re.compile(r"[GT]PU|\b[gt]pus?\b|Strategy")
 _NOT_ABOUT_DEVICES = ("ModuleNotFoundError", "ImportError", "FileNotFoundError", "NameError", "SyntaxError")
 
 
-def profile(engine: Engine, config: Config, subject: Subject, request: RunRequest, progress: RunListener) -> Profile:
+def profile(engine: Engine, subject: Subject, request: RunRequest, progress: RunListener) -> Profile:
     """Made-up devices distort timings, so the script gets them only once it has failed on the real ones."""
     request = dataclasses.replace(request_for(subject, request), shorten=False)
     run = smoke_run(dataclasses.replace(request, simulates_devices=False), progress)
     if _may_lack_a_device(run, subject):
         run = smoke_run(dataclasses.replace(request, timeout=request.timeout - run.seconds, detects_tpu=True), progress)
     subject = versions.subject_for(run, engine, subject)
-    return assemble(subject, run, _recording(run), judge_all(engine, config, subject, run))
+    return assemble(subject, run, _recording(run), judge_all(engine, subject, run))
 
 
 def _recording(run: Run) -> Recording | None:

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     progress = Progress(sys.stderr, subject.name)
     progress.label = "profile"
     try:
-        result = profile(engine, engine.config, subject, request, progress)
+        result = profile(engine, subject, request, progress)
     finally:
         progress.clear()
     result = dataclasses.replace(result, program=_program(args))

@@ -65,7 +65,7 @@ class RunningProgram:
 
     def judge(self, run: Run) -> tuple[Subject, list[Judged]]:
         subject = Subject(self._engine, self.script, is_buffer=True)
-        judged = judge_all(self._engine, self._config, subject, run)
+        judged = judge_all(self._engine, subject, run)
         return subject, [each for each in judged if self._is_current(each)]
 
     def _is_current(self, judged: Judged) -> bool:

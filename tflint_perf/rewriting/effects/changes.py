@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from tflint_perf.analysis.library_names import last
 from tflint_perf.rewriting.effects import facts, library, risks, syntax
 from tflint_perf.rewriting.effects.facts import Fact, Facts, Sort
 from tflint_perf.rewriting.effects.library import Role
@@ -46,7 +47,7 @@ class Changes:
             for container, write in self._changes_in_place() if is_unknown else ():
                 if self._when(write) and facts.may_be(self._of(container), *facts.OPAQUE):
                     yield from self._frozen(read, write, is_certain=False)
-            for other in self._sources.references(library.last(ast.unparse(read.node))):
+            for other in self._sources.references(last(ast.unparse(read.node))):
                 call = (
                     syntax.parent(other)
                     if not isinstance(syntax.parent(other), ast.keyword)
@@ -113,7 +114,7 @@ class Changes:
         reads = list(self._survey.variables.items())
         for read in self._survey.attributes:
             files = (self._sources.files.get(Path(owner.name)) for owner in read.owners if owner.sort is Sort.MODULE)
-            reads += [(Variable(file.module, library.last(ast.unparse(read.node))), read) for file in files if file]
+            reads += [(Variable(file.module, last(ast.unparse(read.node))), read) for file in files if file]
         for variable, read in reads:
             for write in syntax.bindings_of(variable):
                 if not isinstance(write, ast.arg | ast.alias):
@@ -198,7 +199,7 @@ class Changes:
             for call in file.calls:
                 if isinstance(call.func, ast.Attribute) and call.func.attr in library.MUTATING_METHODS:
                     yield call.func.value, call
-                elif call.args and library.last(syntax.dotted(call.func) or "") in ("shuffle", "copyto"):
+                elif call.args and last(syntax.dotted(call.func) or "") in ("shuffle", "copyto"):
                     yield call.args[0], call
                 if destination := syntax.argument(call, None, "out"):
                     yield destination, call
@@ -229,7 +230,7 @@ class Changes:
                     )
                 for item in above.items if isinstance(above, ast.With) else ():
                     manager = getattr(item.context_expr, "func", item.context_expr)
-                    if library.last(ast.unparse(manager)) not in _HARMLESS_MANAGERS:
+                    if last(ast.unparse(manager)) not in _HARMLESS_MANAGERS:
                         text = f"runs under `{risks.spelled(manager)}`, which may treat a graph otherwise"
                         yield Risk(text, Weight.UNPROVEN, above)
 
@@ -243,7 +244,7 @@ class Changes:
         for callee in self._survey.inference.calls.callees(call, None):
             name = callee.name
             if callee.sort is Sort.LIBRARY:
-                if library.last(name) in _REFLECTION or name.startswith(_GLOBAL_SETTINGS):
+                if last(name) in _REFLECTION or name.startswith(_GLOBAL_SETTINGS):
                     return True
                 only_reads = name in library.READING_BUILTINS or library.is_tensorflow(name) or name.startswith("tqdm")
                 is_numeric = name.startswith(("numpy.", "math.")) and facts.must_be(
@@ -283,4 +284,4 @@ def _is_another_entry(read: Read, write: ast.AST) -> bool:
 
 
 def _catches(handlers: Iterable[ast.ExceptHandler]) -> bool:
-    return any(not each.type or library.last(ast.unparse(each.type)) not in _ENDS_TRAINING for each in handlers)
+    return any(not each.type or last(ast.unparse(each.type)) not in _ENDS_TRAINING for each in handlers)

@@ -7,7 +7,7 @@ import builtins
 from collections.abc import Iterator
 from pathlib import Path
 
-from tflint_perf.analysis.library_names import canonical
+from tflint_perf.analysis.library_names import canonical, last
 from tflint_perf.rewriting.effects import facts, library, results, syntax
 from tflint_perf.rewriting.effects.calls import Calls
 from tflint_perf.rewriting.effects.facts import FLAG, NONE, TENSOR, TENSORS, TEXT, UNKNOWN, Fact, Facts, Frame, Sort
@@ -120,7 +120,7 @@ class Inference:
         is_empty = not next(ast.iter_child_nodes(display), None) or getattr(display, "elts", None) == []
         added: list[Facts] = []
         for target in statement.targets if isinstance(statement, ast.Assign) else ():
-            for use in self.sources.references(library.last(syntax.dotted(target) or "")):
+            for use in self.sources.references(last(syntax.dotted(target) or "")):
                 if isinstance(target, ast.Name) and not self._is_same_variable(use, target):
                     continue
                 within = frame if syntax.body_of(use) is syntax.body_of(display) else None

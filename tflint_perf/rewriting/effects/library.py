@@ -50,10 +50,6 @@ def role_of(name: str) -> Role | None:
     return next((role for pattern, role in _ROLES if pattern.fullmatch(name)), None)
 
 
-def last(name: str) -> str:
-    return name.rpartition(".")[2]
-
-
 def is_tensorflow(name: str) -> bool:
     return name.startswith(("tf.", "keras.", "tfa.", "tensorflow_probability."))
 

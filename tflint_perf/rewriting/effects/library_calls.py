@@ -6,6 +6,7 @@ import ast
 import re
 from typing import TYPE_CHECKING
 
+from tflint_perf.analysis.library_names import last
 from tflint_perf.rewriting.effects import calls, facts, library, parts, risks, syntax
 from tflint_perf.rewriting.effects.facts import TENSORS, Fact, Facts, Sort
 from tflint_perf.rewriting.effects.library import Role
@@ -90,7 +91,7 @@ def _function(survey: Survey, name: str, call: ast.Call, place: Place) -> Risk |
 
 
 def _builtin(survey: Survey, name: str, call: ast.Call, place: Place) -> Risk | None:
-    short, direct = library.last(name), facts.union(survey.of(each, place) for each in call.args)
+    short, direct = last(name), facts.union(survey.of(each, place) for each in call.args)
     inputs = [fact for fact in direct if fact.feeds]
     if short == "print":
         return risks.PRINTS
@@ -114,7 +115,7 @@ def _builtin(survey: Survey, name: str, call: ast.Call, place: Place) -> Risk | 
 
 
 def _tensorflow(survey: Survey, name: str, call: ast.Call, place: Place) -> Risk | None:
-    short, role, given = library.last(name), library.role_of(name), _given(survey, call, place)
+    short, role, given = last(name), library.role_of(name), _given(survey, call, place)
     if role is Role.TAPE:
         survey.tapes.add(place.at or call)
         return None
@@ -217,7 +218,7 @@ def _other_method(
     if role is Role.DISTRIBUTION:
         if name in ("log_prob", "prob") and "Categorical" not in owner.name:
             survey.coerce([*call.args[:1], call], place)
-        return risks.TF_RANDOM if name == "sample" else risks.unlisted(library.last(owner.name))
+        return risks.TF_RANDOM if name == "sample" else risks.unlisted(last(owner.name))
     if role in (Role.MODEL, Role.LAYER) and name in ("add_weight", "add_loss", "build", "call", "__init__"):
         survey.adds_losses |= name == "add_loss"
         survey.use((owner,) if name == "call" else (), call, place)

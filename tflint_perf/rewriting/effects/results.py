@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from tflint_perf.analysis.library_names import last
 from tflint_perf.rewriting.effects import facts, library
 from tflint_perf.rewriting.effects.facts import FLAG, NONE, NUMBER, TENSOR, TENSORS, TEXT, UNKNOWN, Fact, Facts, Sort
 from tflint_perf.rewriting.effects.library import Role
@@ -64,24 +65,24 @@ def _of_operator(one: Fact, other: Fact) -> Facts:
 
 
 def dtype_named(found: Facts) -> str | None:
-    names = {library.last(fact.name).strip("'") if fact.sort in (Sort.TEXT, Sort.LIBRARY) else "" for fact in found}
+    names = {last(fact.name).strip("'") if fact.sort in (Sort.TEXT, Sort.LIBRARY) else "" for fact in found}
     name = names.pop() if len(names) == 1 else ""
     return _PYTHON_DTYPES.get(name) or (name if name in library.DTYPES else None)
 
 
 def of_function(name: str, given: Given) -> Facts:
     if name.startswith("builtins."):
-        return _of_builtin(library.last(name), given)
+        return _of_builtin(last(name), given)
     if library.role_of(name):
         return (Fact(Sort.OBJECT, name, given.node),)
     if name.startswith("numpy."):
         return _of_numpy(name.removeprefix("numpy."), given)
     if name.startswith("math.") or name in ("random.random", "random.uniform", "random.randint", "time.time"):
         return (Fact(Sort.NUMBER, steady=name.startswith("math.") and facts.is_steady(given.every)),)
-    if name.startswith("tqdm") and library.last(name) in ("tqdm", "trange"):
+    if name.startswith("tqdm") and last(name) in ("tqdm", "trange"):
         return _of_builtin("range", given) if name.endswith("trange") else given.at(0, "iterable")
     if name.startswith("tf.data."):
-        return _dataset(library.last(name), given)
+        return _dataset(last(name), given)
     if name.startswith("keras.datasets.") and name.endswith(".load_data"):
         pair = facts.sequence(*[(Fact(Sort.ARRAY, steady=True),)] * 2, exact=True)
         return facts.sequence(pair, pair, exact=True)
@@ -93,7 +94,7 @@ def of_function(name: str, given: Given) -> Facts:
 
 
 def _of_op(name: str, given: Given) -> Facts:
-    short, first = library.last(name), given.at(0)
+    short, first = last(name), given.at(0)
     if short == "clip_by_global_norm":
         return facts.sequence(facts.sequence(TENSOR), TENSOR, exact=True)
     if short in library.LIST_OPS:
@@ -125,7 +126,7 @@ def _are_sizes(found: Facts) -> bool:
 
 
 def _of_numpy(name: str, given: Given) -> Facts:
-    first, short = given.at(0), library.last(name)
+    first, short = given.at(0), last(name)
     dtype = dtype_named(given.at(1 if name in ("array", "asarray", "zeros", "ones") else None, "dtype"))
     has_size = "size" in given.keywords or len(given.args) > (2 if short in ("normal", "uniform", "randint") else 0)
     if name.startswith("random.") and not has_size:

@@ -20,7 +20,7 @@ class Sources:
         self._program = program
         self.files: dict[Path, File] = {}
         self.is_complete = True
-        queue = list(dict.fromkeys([*first, program.root]))
+        queue = list(dict.fromkeys([*first, program.entry_module]))
         for path in queue:
             if len(self.files) == MAX_FILES:
                 self.is_complete = False

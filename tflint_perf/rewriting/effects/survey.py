@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tflint_perf.analysis.library_names import last
 from tflint_perf.rewriting.effects import facts, library, library_calls, parts, risks, syntax
 from tflint_perf.rewriting.effects.facts import TENSORS, Fact, Facts, Frame, Sort
 from tflint_perf.rewriting.effects.inference import Inference
@@ -147,7 +148,7 @@ class Survey:
         ):
             self.note(risks.TF_RANDOM, where, within)
         elif not self._is_plain(part):
-            self.note(risks.unlisted(library.last(part.name)), where, within)
+            self.note(risks.unlisted(last(part.name)), where, within)
 
     def note_probabilities(self, name: str, call: ast.AST | None, place: Place) -> None:
         """In a graph, Keras's cross-entropies look behind TensorFlow's own `sigmoid` and `softmax` for the logits."""

@@ -242,6 +242,40 @@ with case("short steps"):
         if number == 1001:
             time.sleep(3)  # short steps
 
+
+def double(rows):
+    return rows * 2
+
+
+def negate(rows):
+    return -rows
+
+
+def through_one_line(callees, rows):
+    for callee in callees:
+        callee(rows)
+
+
+rows, layer = tf.constant(x[:2]), tf.keras.layers.Dense(1)
+for name, callees in (("two functions", [tf.function(double), tf.function(negate)]), ("layer", [model, layer])):
+    with case(name):
+        for _ in range(300):
+            through_one_line(callees, rows)
+        for _ in range(200):
+            through_one_line(callees[:1], rows)
+
+with case("caught error"):
+    for number in range(300):
+        with contextlib.suppress(ValueError):
+            model(rows if number % 50 < 49 else rows[:, :3])
+
+with case("late profiler"), tempfile.TemporaryDirectory() as folder:
+    for number in range(300):
+        step(x[:2])
+        if number == 280:
+            tf.profiler.experimental.start(folder)  # late profiler
+    tf.profiler.experimental.stop()
+
 with case("short batches"):
     model.fit(x[:1002], y[:1002], batch_size=2, epochs=3, verbose=0, validation_data=(x[:100], y[:100]))
 
