@@ -71,6 +71,7 @@ _changes: list[tuple[Any, str, Any, Any]] = []
 _unobserved: dict[Function, Function] = {}
 """What each wrapper that only observes calls in the end, so that a stack of them is passed in one step."""
 _generation = 0
+_INHERITED = object()
 _LIBRARIES = ("tensorflow", "keras", "tf_keras")
 
 
@@ -78,6 +79,17 @@ def assign(owner: Any, name: str, value: object) -> None:
     """`setattr` for an attribute that exists, in a way that `undo` takes back."""
     _changes.append((owner, name, vars(owner)[name] if isinstance(owner, type) else getattr(owner, name), value))
     setattr(owner, name, value)
+
+
+def override(owner: type, name: str) -> None:
+    """Gives a class its own copy of an inherited method, so that hooks on it leave the base's other heirs alone."""
+
+    def wrapper(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(super(owner, self), name)(*args, **kwargs)
+
+    if name not in vars(owner):
+        _changes.append((owner, name, _INHERITED, disguise(wrapper, getattr(owner, name))))
+        setattr(owner, name, wrapper)
 
 
 def undo() -> None:
@@ -88,7 +100,11 @@ def undo() -> None:
     _unobserved.clear()
     while _changes:
         owner, name, before, after = _changes.pop()
-        if (vars(owner).get(name) if isinstance(owner, type) else getattr(owner, name, None)) is after:
+        if (vars(owner).get(name) if isinstance(owner, type) else getattr(owner, name, None)) is not after:
+            continue
+        if before is _INHERITED:
+            delattr(owner, name)
+        else:
             setattr(owner, name, before)
 
 
@@ -156,19 +172,23 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
 
 
 def wrap(original: Any, replacement: Replacement, *, always: bool = True) -> Function:
-    generation = _generation
-    unobserved = _unobserved.get(original, original) if inspect.isfunction(original) else original
+    generation, bare = _generation, unobserved(original)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not (always or state.observing) or generation != _generation:
-            return unobserved(*args, **kwargs)
+            return bare(*args, **kwargs)
         return replacement(Call(original, parameters, args, kwargs))
 
     signature = vars(disguise(wrapper, original))["__signature__"]
     parameters = signature.parameters if signature else {}
     if not always:
-        _unobserved[wrapper] = unobserved
+        _unobserved[wrapper] = bare
     return wrapper
+
+
+def unobserved(function: Function) -> Function:
+    """`function` without the wrappers on top of it that only observe."""
+    return _unobserved.get(function, function) if inspect.isfunction(function) else function
 
 
 def disguise(wrapper: Function, original: Function) -> Function:

@@ -42,13 +42,11 @@ class Calls:
         with contextlib.suppress(ImportError, AttributeError):
             self.hook(*private.locate("concrete_call"), self._concrete_function, always=False)
 
-    def hook(
-        self, owner: type, name: str, timing: patching.Replacement, *, always: bool = True, receivers: type = object
-    ) -> None:
+    def hook(self, owner: type, name: str, timing: patching.Replacement, *, always: bool = True) -> None:
         """Puts `timing` around a method that runs a model, with the shortcut for routine calls around that."""
 
         def decorator(plain: patching.Function) -> patching.Function:
-            return self.routine.around(plain, patching.wrap(plain, timing, always=always), self._end, receivers)
+            return self.routine.around(plain, patching.wrap(plain, timing, always=always), self._end)
 
         patching.decorate(owner, name, decorator)
 

@@ -46,7 +46,8 @@ def _observe(familiar: bool) -> None:
 
 def _stop_in_child() -> None:
     for recorder in _recorders:
-        recorder.active = recorder.trace.is_on = False
+        recorder.deactivate()
+        recorder.trace.is_on = False
 
 
 if hasattr(os, "register_at_fork"):

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import itertools
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -67,8 +68,8 @@ class KerasLoops:
                 patching.replace(model, api, functools.partial(self._loop, api))
             for api in ("train_on_batch", "test_on_batch", "predict_on_batch"):
                 self._calls.hook(model, api, functools.partial(self._one_batch, api))
-        forward = functools.partial(self._forward, keras.Model)
-        self._calls.hook(keras.Model, "__call__", forward, always=False, receivers=keras.Model)
+        patching.override(keras.Model, "__call__")
+        self._calls.hook(keras.Model, "__call__", self._forward, always=False)
         others = (getattr(keras.optimizers, name, None) for name in ("legacy", "experimental"))
         for optimizers in (keras.optimizers, *([] if hasattr(keras, "ops") else filter(None, others))):
             for name in ("apply_gradients", "apply", "minimize"):
@@ -87,9 +88,7 @@ class KerasLoops:
         steps = call.proceed()
         return steps if running is None else itertools.takewhile(lambda _: not running.stops_after_batch, steps)
 
-    def _forward(self, model_class: type, call: patching.Call) -> Any:
-        if not isinstance(call.receiver, model_class):
-            return call.proceed()
+    def _forward(self, call: patching.Call) -> Any:
         site = self.recorder.busy
         if site is None:
             return self._calls.timed("layer", "", functools.partial(self._note_and_run, call), eager=True)
@@ -189,23 +188,24 @@ class KerasLoops:
     def _hooked(self, name: str, plain: patching.Function) -> patching.Function:
         """The hooks that come with every batch get a shortcut, for the reason that `routine` gives."""
         hooked = patching.wrap(plain, functools.partial(self._hook, name))
-        recorder, admits, ends_batch = self.recorder, self._calls.routine.admits, name in _BATCH_ENDS
+        recorder, calls, ends_batch = self.recorder, self.running, name in _BATCH_ENDS
+        clock, get_thread, switch = time.perf_counter, threading.get_ident, recorder.late.append
         if name not in _BATCH_HOOKS or not recorder.allows_routine:
             return hooked
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            running = self._innermost()
-            if running is None or running.batches is None or len(args) < 2:
+            running, now = calls[-1] if calls and get_thread() == recorder.thread else None, clock()
+            if running is None or running.in_hook or running.batches is None or len(args) < 2:
                 return hooked(*args, **kwargs)
-            if not (recorder.in_routine if ends_batch else admits(running.site)):
+            if not (recorder.in_routine if ends_batch else now < running.site.routine_until):
                 return hooked(*args, **kwargs)
             if ends_batch:
-                recorder.switch_in_routine(running.site, "callbacks", running.count_to(args[1]))
+                switch((now, running.site, "callbacks", running.count_to(args[1])))
             recorder.in_routine, running.in_hook = False, True
             try:
                 return plain(*args, **kwargs)
             finally:
-                recorder.switch_in_routine(running.site, "loop" if ends_batch else "call")
+                switch((clock(), running.site, "loop" if ends_batch else "call", 0))
                 recorder.in_routine, running.in_hook = not ends_batch, False
 
         return patching.disguise(wrapper, plain)

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,8 @@ class OpTrace:
         self.problem = ""
         self.is_on = False
         self.affordable_at = 0.0
+        self.on_start: Callable[[], None] = lambda: None
+        """Told before the profiler starts, for us or for the program."""
         self._window, self._overhead = window, overhead
         self._profiler: Any = None
         self._lock = threading.RLock()
@@ -65,9 +67,11 @@ class OpTrace:
 
     def _give_way(self, call: patching.Call) -> Any:
         self.stop()
+        self.on_start()
         return call.proceed()
 
     def start(self) -> bool:
+        self.on_start()
         with self._lock:
             before = time.perf_counter()
             try:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, Optional, TypeVar, cast
 
+from .. import loops
 from ..protocol.recording import Part
 from . import memory, sampler
 from .ledger import Ledger, Loop, Tally
@@ -23,9 +24,10 @@ _MOST_SITES = 500
 _FREE_RETRACES = 2
 """A last, smaller batch or a first call without its variables costs a trace that does not come again."""
 _FAMILIAR = 20
-_ROUTINE_SHARE = 0.1
+_ROUTINE_SHARE = 0.2
 _LONGEST_ROUTINE = 1.0
 """Between two calls that are booked in full lie up to that share of the time measured so far, and these seconds."""
+_MOST_TURNS = 10
 _SETTLING = 0.5
 """Seconds of a site's steady state before its ops are traced."""
 _IDLE = 2.0
@@ -95,8 +97,10 @@ class Recorder:
         """Whether calls may be booked late, and without `before_call`."""
         self.in_routine = False
         """Whether the running call is one of those. A retrace ends that."""
-        self._late_seconds: dict[Any, float] = {}
-        self._late_calls: dict[TimedSite, int] = {}
+        self.late: list[tuple[float, TimedSite, Part, int] | Tally] = []
+        """Each `switch` yet to be booked, with its time and the steps that it ends, and the samples that followed."""
+        self._last_turn = 0.0
+        trace.on_start = self.end_routine
         self.thread = threading.get_ident()
         self.busy: TimedSite | None = None
         """The site whose call is running. What that calls in turn is part of it."""
@@ -135,7 +139,7 @@ class Recorder:
     def stop(self) -> None:
         if self.active and self.busy is None:
             self._close_as_setup()
-        self.active = False
+        self.deactivate()
         self.sampler.stop()
         self.trace.stop()
 
@@ -143,9 +147,13 @@ class Recorder:
         if os.environ.get("TFLINT_PERF_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
         self.problems.append(f"the recording ended early, on an error of its own ({type(error).__name__}: {error})")
-        self.active = False
+        self.deactivate()
         self.sampler.stop()
         self.trace.stop()
+
+    def deactivate(self) -> None:
+        self.active = False
+        self.end_routine()
 
     def is_free(self) -> bool:
         """Whether a model call that begins now, on this thread, is one of the program's own."""
@@ -201,39 +209,44 @@ class Recorder:
         if self.trace.is_on and site.trace_at is not None:
             site.traced, site.trace_at = True, now + max(now - site.first, 2 * _SETTLING)
 
-    def switch_in_routine(self, site: TimedSite, part: Part, steps: int = 0) -> None:
-        """A `switch` that is booked later, as are the `steps` that the running segment made."""
-        now, label, late = time.perf_counter(), self._label, self._late_seconds
-        late[label] = late.get(label, 0.0) + now - self.since
-        if self._samples:
-            self._book_running_samples()
-        if steps:
-            site.last, self._late_calls[site] = now, self._late_calls.get(site, 0) + steps
-        self.since, self._label = now, (site, part)
-
-    @never_fails
-    def _book_running_samples(self) -> None:
-        with self.lock:
-            samples, self._samples = self._samples, {}
-            if self._label is not None:
-                self._book_samples(*self._label, samples)
+    def end_routine(self) -> None:
+        self._last_turn = 0.0
+        for site in list(self.sites.values()):
+            site.routine_until = 0.0
 
     def book_routine_calls(self) -> None:
+        if not self.late:
+            return
         with self.lock:
-            seconds, calls, self._late_seconds, self._late_calls = self._late_seconds, self._late_calls, {}, {}
+            seconds: Tally = collections.defaultdict(float)
+            calls: Tally = collections.defaultdict(int)
+            for entry in self.late:
+                if isinstance(entry, dict):
+                    self._samples = entry
+                    continue
+                now, site, part, steps = entry
+                seconds[self._label] += now - self.since
+                if self._samples and self._label:
+                    self._book_samples(*self._label, self._samples)
+                if steps:
+                    calls[site] += steps
+                    site.last = now
+                self.since, self._label, self._samples = now, (site, part), {}
+            self.late.clear()
             block = self.ledger.current
-            for (site, part), spent in list(seconds.items()):
+            for (site, part), spent in seconds.items():
                 self._spend(block.tally, site, part, spent)
                 block.seconds += spent
                 self.measured += spent
-            for site, steps in list(calls.items()):
-                self._book_steps(site, steps)
+            for site, count in calls.items():
+                self._book_steps(site, int(count))
                 block.marks.add(site.index)
 
     def note_retrace(self, cause: str, detail: str) -> None:
         self._retraced, self.in_routine = self._retraced or (cause, detail), False
 
     def end_call(self, site: TimedSite, steps: int = 1, *, then: Part = "between") -> None:
+        self.book_routine_calls()
         site.visits += 1
         warming = site.visits == 1
         if self._retraced and not warming:
@@ -251,8 +264,11 @@ class Recorder:
             self._count(site, steps)
             site.usual_seconds = site.usual_seconds if self._retraced else seconds
         site.last = site.routine_until = self.since
-        if self.allows_routine and site.visits >= _FAMILIAR and not self._retraced:
-            site.routine_until += min(self.measured * _ROUTINE_SHARE, _LONGEST_ROUTINE)
+        if self.allows_routine and site.visits >= _FAMILIAR and not (self._retraced or self.trace.is_on or loops.holds):
+            # Sites take turns, so a step of many calls has no more of them booked in full than a step of one.
+            span = min(self.measured * _ROUTINE_SHARE, _LONGEST_ROUTINE)
+            turn = max(self._last_turn, self.since) + span
+            site.routine_until = self._last_turn = min(turn, self.since + _MOST_TURNS * span)
         self._retraced = None
         if self.trace.is_on and self.trace.has_enough(self.since, site.index):
             self.trace.stop()
@@ -301,13 +317,16 @@ class Recorder:
 
     def _take_sample(self, sample: sampler.Sample, seconds: float) -> None:
         with self.lock:
-            self._samples[sample] = self._samples.get(sample, 0.0) + seconds
+            samples = self.late[-1] if self.late else self._samples
+            if isinstance(samples, dict):
+                samples[sample] = samples.get(sample, 0.0) + seconds
+            else:
+                self.late.append({sample: seconds})
 
     def _skip(self) -> tuple[float, Tally]:
         """Begins a new segment, and returns the start and the samples of the last."""
         with self.lock:
-            if self._late_seconds:
-                self.book_routine_calls()
+            self.book_routine_calls()
             began, samples = self.since, self._samples
             self.since, self._samples = time.perf_counter(), {}
         return began, samples
@@ -324,6 +343,7 @@ class Recorder:
     def close(self, *, warming: bool = False) -> float:
         """Ends the running segment, begins another of the same kind, and returns the seconds."""
         self.in_routine = False
+        self.book_routine_calls()
         if self._label is None:
             self._close_as_setup()
             return 0.0

@@ -21,7 +21,7 @@ Position = tuple[str, int, str]
 """A frame's file name, line and function."""
 
 _PERIOD = 0.01
-_LONGEST_PERIOD = 0.1
+_LONGEST_PERIOD = 0.2
 _SWITCH_INTERVAL = 0.0002
 """The sampler needs the GIL. At Python's usual 5 ms it would nearly always get it during the next TensorFlow op."""
 _DEEPEST = 12

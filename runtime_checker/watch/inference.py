@@ -34,7 +34,7 @@ def install_keras(tf: Any, keras: Any) -> None:
             events.observe(WrapperTraced(tuple(map(events.serial, layers))), origin.place)
 
     def invoke(call: patching.Call) -> patching.Watch | None:
-        is_outermost = isinstance(call.receiver, keras.Model) and not (running or state.function_call)
+        is_outermost = not (running or state.function_call)
         return run_directly(call) if is_outermost and tf.executing_eagerly() and not private.is_taping() else None
 
     def run_directly(call: patching.Call) -> patching.Watch:
@@ -49,6 +49,7 @@ def install_keras(tf: Any, keras: Any) -> None:
 
     patching.watch(keras.models, "load_model", lambda call: _load(call, "filepath"), ModelRead)
     patching.watch(keras.Model, "load_weights", lambda call: _load(call, "filepath"), ModelRead)
+    patching.override(keras.Model, "__call__")
     patching.watch(keras.Model, "__call__", invoke, DirectCall)
     for name in ("predict", "predict_on_batch", "train_on_batch"):
         patching.watch(keras.Model, name, step, WrapperTraced)

@@ -38,7 +38,7 @@ def compiled():
 
 
 def hooked():
-    functions = (tf.keras.Model.fit, tf.keras.layers.Layer.__call__, tf.GradientTape.gradient, tf.data.Dataset.map)
+    functions = (tf.keras.Model.fit, tf.keras.Model.__call__, tf.GradientTape.gradient, tf.data.Dataset.map)
     threads = {thread.name for thread in threading.enumerate() if "tflint" in thread.name}
     return *functions, tf.profiler.experimental.start, threads, round(sys.getswitchinterval(), 5)
 
