@@ -30,12 +30,15 @@ _MOST_SWITCHES = 10
 
 def check(program: Program) -> Iterator[Diagnosis | Switched]:
     specs = [spec for spec in program.of(EstimatorSpec) if spec.on_tpu]
-    off = [guard for spec in specs for value, guard in _while_training(spec) if value.literal is None]
+    off = {guard for spec in specs for value, guard in _while_training(spec) if value.literal is None}
     for spec in specs:
         on = [(value, guard) for value, guard in _while_training(spec) if value.literal is not None]
         if not on or not all(_is_a_host_call(value) for value, _ in on):
             continue
-        if _is_thinned(program, spec) or _a_switch_turns_off([guard for _, guard in on], off):
+        # A switch that only picks another way to this line turns nothing off.
+        ways = (option for other in program.at_same_place(spec) for option in _while_training(other))
+        guards = {guard for value, guard in ways if value.literal is not None}
+        if _is_thinned(program, spec) or any(_a_switch_turns_off(guards, guard) for guard in off):
             yield Switched(spec.call)
             continue
         advice = "Pass it only when a flag asks for it"
@@ -73,8 +76,8 @@ def _while_training(spec: EstimatorSpec) -> Iterator[tuple[Value, PathCondition]
 def _is_a_host_call(value: Value) -> bool:
     """A pair, or what an unseen helper builds. A parameter or an attribute is the caller's choice."""
     if isinstance(value, Unknown) and value.made is not None:
-        callee = value.operands[0]
-        return Guess.HOST_CALL.fits(callee.name, value.name)
+        # A skipped call has no operand for its callee, and may have none at all.
+        return Guess.HOST_CALL.fits(value.name, *(callee.name for callee in value.operands[:1]))
     return isinstance(value, ListValue)
 
 
@@ -83,16 +86,15 @@ def _is_thinned(program: Program, spec: EstimatorSpec) -> bool:
     return any(every is not None and every.key != (int, 1) for every in settings)
 
 
-def _a_switch_turns_off(on: list[PathCondition], off: list[PathCondition]) -> bool:
-    """Whether some setting of the switches rules out every host call and still allows training without one."""
-    tests = list({test for guard in on for test, _ in guard if switches.is_switch(test)})
-    if len(tests) > _MOST_SWITCHES:
-        return bool(off)
-    for sides in itertools.product((True, False), repeat=len(tests)):
-        chosen = frozenset(map(Condition, tests, sides))
-        if all(exclusive(chosen, guard) for guard in on) and not all(exclusive(chosen, guard) for guard in off):
-            return True
-    return False
+def _a_switch_turns_off(on: set[PathCondition], off: PathCondition) -> bool:
+    """Whether some setting of the switches rules out every host call, and still allows the path `off` without one."""
+    fixed = frozenset(condition for condition in off if switches.is_switch(condition.test))
+    left = [guard for guard in on if not exclusive(guard, fixed)]
+    free = list({test for guard in left for test, _ in guard if switches.is_switch(test)} - {test for test, _ in fixed})
+    if len(free) > _MOST_SWITCHES:
+        return True
+    settings = (frozenset(map(Condition, free, sides)) for sides in itertools.product((True, False), repeat=len(free)))
+    return any(all(exclusive(setting, guard) for guard in left) for setting in settings)
 
 
 def _trail(spec: EstimatorSpec, host_call: Value) -> list[Step]:

@@ -122,7 +122,7 @@ class TestWithTensorFlow:
 
     def test_it_gives_way_to_the_programs_profiler(self, results):
         assert (results["own traces"], results["profiler"]["steps"]) == (1, 23)
-        assert results["stderr"].count("Profiler session started") <= 1
+        assert results["stderr"].count("Profiler session started") <= 2  # The script starts two of its own.
 
     @pytest.mark.parametrize(
         ("name", "ending", "raised"),

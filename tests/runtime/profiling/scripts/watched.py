@@ -270,10 +270,11 @@ with case("caught error"):
             model(rows if number % 50 < 49 else rows[:, :3])
 
 with case("late profiler"), tempfile.TemporaryDirectory() as folder:
-    for number in range(300):
-        step(x[:2])
-        if number == 280:
+    for epoch in range(2):
+        if epoch:
             tf.profiler.experimental.start(folder)  # late profiler
+        for _ in range(40 if epoch else 1000):
+            step(x[:2])
     tf.profiler.experimental.stop()
 
 with case("short batches"):
