@@ -13,8 +13,8 @@ step that does not train.
 
 ## Why it matters
 
-The TPU has to send the tensors to the host on each step, and can end up waiting for it. In one public report, a host
-call for summaries took 69% of the time. The cost on TPUs is not measured here.
+The TPU has to send the tensors to the host on each step, and can end up waiting for it. A user of tensor2tensor
+reported that a host call for summaries took 69% of the time. The cost on TPUs is not measured here.
 
 ## Symptoms
 

@@ -36,8 +36,8 @@ model.compile("adam", "mse", run_eagerly=args.debug)
 ## Fix
 
 The argument or statement is removed. This is unsafe, since code may rely on running eagerly. There is no fix where a
-loss, a metric, the model or a traced function visibly needs that, as for `.numpy()` or NumPy's functions, or where such
-a class sets the switch itself.
+loss, a metric, the model or a traced function visibly needs that, as for `.numpy()` or NumPy's functions, where such a
+class sets the switch itself, or for a parameter's default.
 """
 
 from __future__ import annotations
@@ -95,6 +95,8 @@ def check(program: Program) -> Iterator[Diagnosis | Switched]:
                 is_idle = not compiled.context.calls and _is_all_of_an_idle_script(program, compiled)
                 yield Diagnosis(compiled.call, message, (), [compiled], cost=_IDLE if is_idle else None)
     for assigned in program.of(RunEagerlySet):
+        if program.target(assigned.site).torch_backend:
+            continue
         if _assigns_true(assigned) and not _is_reset(program, assigned):
             if _is_optional(assigned.context):
                 yield Switched(assigned.call)

@@ -6,8 +6,8 @@ Reports `evaluate`, `save`, `save_weights`, a checkpoint's `save` and `gc.collec
 training loop or in a callback's batch hook. It also reports a `ModelCheckpoint` with a `save_freq` of five or less,
 which counts batches, not epochs.
 
-It is quiet under a test that the step itself is not under, such as `step % 100 == 0` or a new best loss, and for calls
-made once for each epoch.
+It is quiet under a test that the step itself is not under, such as `step % 100 == 0` or a new best loss, with
+`save_best_only`, and for calls made once for each epoch.
 
 It has been read on fewer than five findings in real code.
 

@@ -2,7 +2,7 @@
 
 ## What it does
 
-Reports `iter(dataset)` where each iteration of a loop makes an iterator and takes a single element from it.
+Reports `iter(dataset)` where each iteration of a loop makes an iterator and takes elements with no inner loop.
 
 It is quiet where the dataset changes between iterations, where the iterator is renewed only when it runs out, and for
 one preview batch per epoch.

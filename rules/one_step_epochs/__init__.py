@@ -2,11 +2,12 @@
 
 ## What it does
 
-Reports `fit` with 50 epochs or more on arrays that are visibly no longer than one batch. Where the size cannot be seen,
-it reports 1,000 epochs or more with `steps_per_epoch=1`, or with a `batch_size` that is the length of the data.
+Reports `fit` with 50 epochs or more on arrays from `np.random.rand`, `randn` or `np.linspace` that are no longer than
+one batch. For other data, it reports 1,000 epochs or more with `steps_per_epoch=1`, or with a `batch_size` that is the
+length of the data.
 
-It is quiet for fewer epochs, whose steps may be long, and for a dataset's unknown length. `confirm` also finds the
-cases that only a run can show.
+It is quiet for fewer epochs, whose steps may be long, for a dataset's unknown length, with `initial_epoch`, and in
+TensorFlow 1's graph mode. `confirm` also finds the cases that only a run can show.
 
 It has been read on fewer than five findings in real code.
 

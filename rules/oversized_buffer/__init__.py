@@ -9,7 +9,7 @@ by its length, after a resize to 192 pixels square or more.
 It is quiet for paths, records and other small elements, for `AUTOTUNE`, and for cached data, which is in memory anyway.
 `confirm` also finds the sizes that only a run can show.
 
-It does not know how many images there are, so it overstates a buffer that the data cannot fill.
+Where the code does not show how many images there are, it overstates a buffer that the data cannot fill.
 
 ## Why it matters
 

@@ -39,7 +39,9 @@ scores = model.predict_on_batch(frame[None])
 
 `predict` becomes `predict_on_batch`. This is safe where the input is known to be one row of a NumPy array or a tensor,
 as in `np.expand_dims(frame, 0)`. Otherwise it is unsafe, because the whole input becomes one batch, and lists are no
-longer converted. There is no fix for a SciPy matrix, under a strategy, or with `steps` or `callbacks`.
+longer converted. It is also unsafe for a model that may have its own `predict` or has `steps_per_execution`, and for an
+array that may come from a DataFrame. There is no fix for a SciPy matrix, under a strategy, with `steps` or `callbacks`,
+for `predict_classes` and `predict_proba`, or on TensorFlow 2.0 and 2.1.
 """
 
 from __future__ import annotations

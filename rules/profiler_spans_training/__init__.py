@@ -2,10 +2,11 @@
 
 ## What it does
 
-Reports the profiler's `start`, `Profile(...)` or `trace_on(profiler=True)` where a `fit`, or a loop of more than 50
-steps, runs before it stops. A test of the epoch around `start` does not help: an epoch is still many steps.
+Reports the profiler's `start`, `Profile(...)` or `trace_on(profiler=True)` where a `fit` or a loop takes more than 50
+steps before it stops. A test of the epoch around `start` does not help: an epoch is still many steps.
 
-It is quiet where tests of the step start and stop it, and for a short `range`, `take` or a loop that breaks off.
+It is quiet where tests of the step start and stop it, where no `stop` follows, and for a short `range`, `take` or a
+loop that breaks off.
 
 ## Why it matters
 

@@ -86,8 +86,10 @@ def check(program: Program) -> Iterator[Diagnosis]:
 def _obstacles(arguments: Call) -> Iterator[tuple[str, str]]:
     for name, (position, needed) in _NEEDED.items():
         value = arguments.given(position, name)
-        if isinstance(value, External) and value.name.rpartition(".")[2] != needed:
-            yield name, value.name
+        if isinstance(value, External):
+            # Any other package's name is a setting whose value is out of sight.
+            if value.name.startswith(("tf.", "keras.", "tfa.")) and value.name.rpartition(".")[2] != needed:
+                yield name, value.name
         elif value is not None and value.literal is not MISSING and value.literal != needed:
             yield name, repr(value.literal)
 

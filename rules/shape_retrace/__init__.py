@@ -7,7 +7,8 @@ changes, is a prefix such as `tokens[:, :i]`, grows by `concat` or `append`, or 
 `padded_shapes`. It reports `fit` on such batches under TPUStrategy or with `jit_compile=True`.
 
 It is quiet for an `input_signature` or `reduce_retracing`, except under XLA, for padding with any fixed size, for
-pipelines that resize images, and for one short last batch. `confirm` also finds the shapes that only a run can show.
+pipelines that resize images, for one short last batch, and for loops of fewer than ten iterations. `confirm` also finds
+the shapes that only a run can show.
 
 It has been read on fewer than five findings in real code.
 
@@ -46,7 +47,7 @@ def step(tokens): ...
 ## Fix
 
 The `tf.function` gets `reduce_retracing=True`. This is unsafe: a Python test such as `if x.shape[1] > 40` then raises,
-or silently takes the wrong branch. There is no fix under XLA.
+or silently takes the wrong branch. There is no fix under XLA, or before TensorFlow 2.9.
 """
 
 from __future__ import annotations

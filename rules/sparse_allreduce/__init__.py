@@ -58,9 +58,9 @@ keras.layers.Embedding(256, 16, embeddings_regularizer=keras.regularizers.L2(0.0
 
 | Table | TensorFlow | Fix | Safety |
 |---|---|---|---|
-| small | any | a zero-weight regulariser under `fit` (from 2.3), else `tf.convert_to_tensor` | unsafe |
+| small | any | `tf.convert_to_tensor` in a custom step; a zero-weight regulariser under `fit`, from 2.3 | unsafe |
 | other | 2.13 or newer | drop `cross_device_ops` | safe |
-| other | 2.0 to 2.12 | `MultiWorkerMirroredStrategy` | unsafe |
+| any that is left | 2.0 to 2.12 | `MultiWorkerMirroredStrategy` | unsafe |
 | other | not known | none; set `tensorflow-version` | |
 
 A dense gradient gives the same weights under plain SGD. It can give others under clipping, under Keras 3's Adam,

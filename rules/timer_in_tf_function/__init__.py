@@ -55,7 +55,8 @@ from tflint_perf.rule_api.rule import Rule
 def check(program: Program) -> Iterator[Diagnosis]:
     if any(event.call.first("run_eagerly").literal is True for event in program.of(EagerForced)):
         return
-    eager_models = any(use.call.given(None, "run_eagerly") for use in program.of(Compile))
+    flags = filter(None, (use.call.given(None, "run_eagerly") for use in program.of(Compile)))
+    eager_models = any(flag.literal not in (False, None) for flag in flags)
     for read in program.of(ClockRead):
         tracer, traced_by = read.context.tracer, read.context.traced_by
         is_traced = tracer is Tracer.FUNCTION or (tracer is Tracer.KERAS and not eager_models)

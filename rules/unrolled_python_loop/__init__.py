@@ -1,4 +1,4 @@
-"""A long Python loop in traced code is unrolled into the graph.
+"""A Python loop over a batch's rows or, if selected, any long one is unrolled into the graph.
 
 ## What it does
 
@@ -29,6 +29,14 @@ Keywords: AutoGraph, slow first step, slow start, tracing, large graph, `tf.func
 ## Example
 
 ```python
+class Double(keras.layers.Layer):
+    def call(self, inputs):
+        rows = []
+        for i in range(inputs.shape[0]):
+            rows.append(inputs[i, :] * 2)
+        return tf.stack(rows)
+
+
 @tf.function
 def simulate(state):
     for _ in range(1000):
@@ -39,6 +47,11 @@ def simulate(state):
 ## Use instead
 
 ```python
+class Double(keras.layers.Layer):
+    def call(self, inputs):
+        return inputs * 2
+
+
 @tf.function
 def simulate(state):
     for _ in tf.range(1000):

@@ -14,8 +14,8 @@ Each variable is read to the host and assigned back by ops of its own, dispatche
 copy also waits for the device; that is not measured here. `assign` in a `tf.function`, or a layer's
 `kernel_constraint`, does the same work in one graph.
 
-On a CPU, blending 6 variables took as long as a traced step, and 50 took nine times as long. Beside an eager step it is
-about a tenth of the time, so there its impact is low.
+The cost grows with the number of variables, and `tflint-perf probe TFP029` measures it. Beside an eager step it is a
+small part of the time, so there its impact is low.
 
 ## Symptoms
 

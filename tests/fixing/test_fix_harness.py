@@ -94,6 +94,7 @@ def test_fixes_hold_in_a_notebook(program, tmp_path):
     cells = [{"cell_type": "code", "source": source} for source in re.split(r"\n\n+(?=\S)", text)]
     write_project(tmp_path, {"main.ipynb": json.dumps({"cells": cells, "nbformat": 4})})
     plan = plan_for(tmp_path, program.options)
+    assert plan.found.findings
     assert plan.declined == ()
     assert plan.changes or all(finding.no_fix_reason for finding in plan.found.findings)
     apply(plan)

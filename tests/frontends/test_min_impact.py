@@ -86,7 +86,7 @@ def test_statistics(project, cli):
     assert cli("check", "--statistics", "--output-format=sarif").returncode == 2
 
 
-def test_a_baseline_from_before_impact_still_holds(project, cli):
+def test_a_baseline_without_impacts_holds(project, cli):
     entry = {"code": "TFP002", "within": "", "source": "optimizer = tf.keras.optimizers.Adam()"}
     entries = [{"path": f"{impact}.py", **entry} for impact in IMPACTS]
     write(project, {"old.json": json.dumps({"format": "tflint-perf-baseline", "version": 1, "findings": entries})})

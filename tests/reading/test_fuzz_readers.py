@@ -118,7 +118,8 @@ def test_damaged_settings(seed, tmp_path):
         with contextlib.suppress(TflintPerfError):
             settings, target = config.settings_for(path), config.target_for(path)
             assert target.oldest <= target.newest
-            assert {settings.is_excluded(path), settings.is_ignored(path, "TFP001")} <= {True, False}
+            settings.is_excluded(path)  # Neither of these may raise.
+            settings.is_ignored(path, "TFP001")
             usable += 1
     assert 0 < usable < 400
 

@@ -40,7 +40,6 @@ def test_a_faulty_fix_is_not_kept(request, project, name):
     )
     (outcome,) = verifier.verify([finding])
 
-    print(outcome.answer)
     kind, words = KINDS.get(name, (outcome.answer.kind, ""))
     assert (outcome.answer.kind, outcome.is_kept, verifier.final_plan().changes) == (kind, False, ())
     assert kind in ("changes training", "rejected")

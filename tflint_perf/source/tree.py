@@ -1,6 +1,6 @@
 """A file's LibCST tree, parsed a function at a time, with positions on demand.
 
-LibCST parses nine times slower than `ast`, and the analysis enters few of a file's functions. So `ast` checks the
+LibCST parses far more slowly than `ast`, and the analysis enters few of a file's functions. So `ast` checks the
 syntax and finds the function bodies, and LibCST gets a skeleton in which each body is a string of the same extent.
 """
 

@@ -1,7 +1,6 @@
 """From a recording to each form of the report, on made-up recordings: no test here depends on a clock or a device."""
 
 import argparse
-import copy
 import dataclasses
 import json
 import shlex
@@ -226,7 +225,7 @@ class TestTheSavedFormat:
             ("compute", "train.py:3", 0.2),
         ]
 
-    def test_todays_output_still_has_every_field_of_version_1(self, made_up):
+    def test_the_output_has_every_field_of_version_1(self, made_up):
         made_up.spend(10, "call", "graph", 3)
         old, new = json.loads(SAVED.read_text()), saved.to_json(made_up.profile())
         assert new.keys() >= old.keys()
@@ -260,7 +259,7 @@ class TestTheSavedFormat:
 
 class TestComparing:
     def compared(self, step_seconds, edit):
-        data = copy.deepcopy(json.loads(SAVED.read_text()))
+        data = json.loads(SAVED.read_text())
         edit(data["costs"])
         return compare(saved.load(SAVED), saved.from_json({**data, "step_seconds": step_seconds}))
 

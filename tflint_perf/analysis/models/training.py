@@ -34,7 +34,7 @@ registry.words(".minimize", Kind.TAPE)
 def _init(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     m.emit(Created(call, optimizer))
     inner = call.given(0, "optimizer", "inner_optimizer", "opt", "identifier")
-    if inner is not None and (instances(inner, Kind.OPTIMIZER) or (optimizer.api == "get" and inner.literal is None)):
+    if inner is not None and instances(inner, Kind.OPTIMIZER):
         m.set(optimizer, Trait.INNER, inner)
     return NONE
 
@@ -77,7 +77,7 @@ def _tf_gradients(m: Machine, name: str, call: Call) -> Value:
 
 @registry.method(Kind.OPTIMIZER, "compute_gradients")
 def _compute_gradients(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
-    pair = ListValue("tuple", [_graph_gradients(m, call.given(1, "var_list"), call), Unknown()])
+    pair = ListValue("tuple", [_gradients_of_loss(m, call, graph_sources=1), Unknown()])
     return ListValue("list", [pair], exact=False)
 
 
@@ -102,7 +102,7 @@ def _loss_scaling(m: Machine, optimizer: Instance, name: str, call: Call) -> Val
 @registry.method(Kind.OPTIMIZER, "apply_gradients apply minimize", emits=[ApplyGradients])
 def _apply(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     if name == "minimize":
-        applied: Value = _minimize(m, call)
+        applied: Value = _gradients_of_loss(m, call, graph_sources=2)
     elif name == "apply":
         applied = containers.element(m, call.first("grads"))
     else:
@@ -113,13 +113,15 @@ def _apply(m: Machine, optimizer: Instance, name: str, call: Call) -> Value:
     return m.fresh(value_kind=ValueKind.TENSOR)
 
 
-def _minimize(m: Machine, call: Call) -> Instance:
-    loss, sources, tape = call.first("loss"), call.given(1, "var_list"), call.given(None, "tape")
+def _gradients_of_loss(m: Machine, call: Call, graph_sources: int) -> Instance:
+    """Keras 2 takes a tape or a function. TensorFlow 1 takes neither, and has its variables at `graph_sources`."""
+    loss, sources = call.first("loss"), call.given(1, "var_list")
+    tape = call.given(None, "tape") or next(iter(instances(call.given(2), Kind.TAPE)), None)
     if isinstance(loss, Function | Bound):
         own_tape = m.create(Kind.TAPE, "minimize", call)
         with m.within(m.context._replace(managers=(*m.context.managers, own_tape))):
             calls.call_with(m, loss, call)
         tape = own_tape
-    return (
-        gradients(m, tape, sources or Unknown(), call) if tape else _graph_gradients(m, call.given(2, "var_list"), call)
-    )
+    if tape:
+        return gradients(m, tape, sources or Unknown(), call)
+    return _graph_gradients(m, call.given(graph_sources, "var_list"), call)

@@ -39,7 +39,7 @@ def _lookup(m: Machine, name: str, call: Call) -> Value:
     sessions.note_op(m, name, call)
     source = call.first("params", "reference")
     axis = call.given(3, "axis") if library_names.last(name).startswith("gather") else None
-    if (axis is None or axis.literal == 0) and "batch_dims" not in call.keywords:
+    if all(given.literal == 0 for given in filter(None, (axis, call.given(None, "batch_dims")))):
         for table in _tables(source, m):
             m.emit(Lookup(call, table))
     else:
@@ -66,6 +66,7 @@ def _identity(m: Machine, name: str, call: Call) -> Value:
 @registry.function(r"tf\.(shape|size|rank)|keras\.backend\.(int_)?shape")
 def _shape(m: Machine, name: str, call: Call) -> Value:
     m.trace.operations.append(name)
+    sessions.note_op(m, name, call)
     return Unknown(Op.CALL, call.values, value_kind=ValueKind.TENSOR)
 
 
