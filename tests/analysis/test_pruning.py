@@ -229,3 +229,7 @@ def test_a_file_is_reported_when_the_damage_is_in_its_import(tmp_path):
 def test_only_evidence_makes_a_unit_test(tmp_path, name, extra, is_checked):
     write_project(tmp_path, {name: MODEL + LOOP + extra})
     assert places(check(tmp_path), tmp_path) == ({(name, 5, "fit-in-loop")} if is_checked else set())
+
+
+def test_a_broken_file_that_imports_keras_is_reported_whatever_it_holds(tmp_path):
+    assert codes(tmp_path, {"a.py": "from keras import utils\nfor name in raw names:\n    pass\n"}) == ["TFP000"]

@@ -86,6 +86,12 @@ class Prefilter:
 
     def plan(self, module: Path) -> ModulePlan | None:
         """None if `module` is not worth running."""
+        index = self._project.index(module)
+        # Only a run tells whether LibCST can read what `ast` could not.
+        is_in_doubt = not index.header.parses and not TENSORFLOW_PACKAGES.isdisjoint(index.packages)
+        return self._plan_for_triggers(module) or (ModulePlan((), (), 0) if is_in_doubt else None)
+
+    def _plan_for_triggers(self, module: Path) -> ModulePlan | None:
         self._survey(module)
         component = self._project.component(module)
         tests = [test for test in self._tests if self._with_tensorflow[component] or not test.rule.needs_tensorflow]
