@@ -9,8 +9,8 @@ Reports a file, or a notebook cell, that the analysis needs and cannot use. The 
 - it is a script of over 5 MiB or a notebook of over 256 MiB;
 - an expression or an `elif` chain in it is more than 500 levels deep.
 
-Every other file is still checked. A file with a syntax error is reported if it imports TensorFlow or Keras, if it uses a
-word that some rule reacts to, or if the analysis follows an import into it.
+Every other file is still checked. A file with a syntax error is reported if it imports TensorFlow or Keras, if it uses
+a word that some rule reacts to, or if the analysis follows an import into it.
 
 ## Why it matters
 
