@@ -46,7 +46,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tflint_perf.analysis import strategies
+from tflint_perf.analysis import library_names, strategies
 from tflint_perf.analysis.domain.context import Call
 from tflint_perf.analysis.domain.events import Created
 from tflint_perf.analysis.domain.objects import Kind
@@ -88,7 +88,7 @@ def _obstacles(arguments: Call) -> Iterator[tuple[str, str]]:
         value = arguments.given(position, name)
         if isinstance(value, External):
             # Any other package's name is a setting whose value is out of sight.
-            if value.name.startswith(("tf.", "keras.", "tfa.")) and value.name.rpartition(".")[2] != needed:
+            if value.name.startswith(("tf.", "keras.", "tfa.")) and library_names.last(value.name) != needed:
                 yield name, value.name
         elif value is not None and value.literal is not MISSING and value.literal != needed:
             yield name, repr(value.literal)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from tflint_perf.analysis import scoping
 from tflint_perf.analysis.domain.context import Site
 from tflint_perf.analysis.domain.objects import Instance
 from tflint_perf.analysis.program import Program
@@ -81,7 +82,7 @@ def _into_the_function(
 ) -> Move | None:
     """A module's optimizer that only the function with the scope uses, from that scope on."""
     tree, name = level.site.tree, blocks.assigned_name(statement)
-    openings = {call.site for call in reach.scope_calls(program, strategy)}
+    openings = {made.origin.site for made in scoping.openings(program, strategy)}
     if (
         name is None
         or tree.parent(statement) is not tree.module

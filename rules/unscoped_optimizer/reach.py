@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import libcst as cst
 
+from tflint_perf.analysis import scoping
 from tflint_perf.analysis.domain.context import Activation, Call, Site
 from tflint_perf.analysis.domain.objects import Instance, Kind
-from tflint_perf.analysis.domain.tags import Trait
 from tflint_perf.analysis.domain.values import Value
 from tflint_perf.analysis.program import Program
 from tflint_perf.rewriting import blocks, imports, motion, names
@@ -45,15 +45,10 @@ def node_beside(level: Level, call: Call) -> cst.CSTNode | None:
     return None
 
 
-def scope_calls(program: Program, strategy: Instance) -> list[Call]:
-    """The calls of the strategy's `scope`."""
-    return [made.origin for made in program.created(Kind.SCOPE) if made.get(Trait.STRATEGY) is strategy]
-
-
 def scope_statements(program: Program, level: Level, strategy: Instance) -> list[cst.With]:
     """The `with` statements beside `level` that open the strategy's scope and nothing else."""
     tree = level.site.tree
-    nodes = filter(None, (node_beside(level, call) for call in scope_calls(program, strategy)))
+    nodes = filter(None, (node_beside(level, made.origin) for made in scoping.openings(program, strategy)))
     holders = (tree.parent(item) for node in nodes if isinstance(item := tree.parent(node), cst.WithItem))
     return [holder for holder in holders if isinstance(holder, cst.With) and len(holder.items) == 1]
 
@@ -83,7 +78,7 @@ def _from_assignment(program: Program, level: Level, strategy: Instance) -> Iter
     tree = level.site.tree
     if not strategy.api or (node := node_beside(level, strategy.origin)) is None:
         return
-    openings = (call.site for call in scope_calls(program, strategy))
+    openings = (made.origin.site for made in scoping.openings(program, strategy))
     spellings = {
         names.dotted(site.node.func) for site in openings if isinstance(site.node, cst.Call) and site.tree is tree
     }
