@@ -24,6 +24,7 @@ _NAMES = {
     "collective_ops": "distribute.cross_device_ops:CollectiveAllReduce.__init__",
     "create_op": "framework.ops:Graph._create_op_internal",
     "iterator_next": "data.ops.iterator_ops:OwnedIterator.__next__",
+    "mirrored_iterator": "data.ops.multi_device_iterator_ops:OwnedMultiDeviceIterator.__init__",
     "old_profiler_start": "eager.profiler:start",
     "old_profiler_stop": "eager.profiler:stop",
     "local_devices": "client.device_lib:list_local_devices",

@@ -17,7 +17,6 @@ from .routine import Routine
 _GRADIENT = re.compile(r"(^|/)(gradient_tape|gradients(_\d+)?)/")
 _MOST_PIPELINES = 50
 _MOST_LAYERS = 5000
-_MOST_ITERATING_LINES = 500
 
 
 class Calls:
@@ -39,6 +38,8 @@ class Calls:
         self.hook(tf.distribute.Strategy, "run", self._strategy)
         patching.replace(tf.data.Dataset, "__init__", self._dataset)
         patching.replace(tf.data.Dataset, "__iter__", self._iterate)
+        with contextlib.suppress(ImportError, AttributeError):
+            patching.replace(*private.locate("mirrored_iterator"), self._iterate_over_devices)
         with contextlib.suppress(ImportError, AttributeError):
             self.hook(*private.locate("concrete_call"), self._concrete_function, always=False)
 
@@ -200,14 +201,18 @@ class Calls:
         iterator = call.proceed()
         if self.recorder.busy is None and self.tf.executing_eagerly():
             self.note_pipeline(call.receiver)
-            self._note_iterator()
+        self._note_iterator(iterator)
         return iterator
 
+    def _iterate_over_devices(self, call: patching.Call) -> None:
+        call.proceed()
+        self._note_iterator(call.receiver)
+
     @never_fails
-    def _note_iterator(self) -> None:
-        with self.recorder.lock:
-            if len(self.recorder.iterating) < _MOST_ITERATING_LINES:
-                self.recorder.iterating.update(sampler.user_stack()[:1])
+    def _note_iterator(self, iterator: Any) -> None:
+        if self.tf.executing_eagerly():
+            # A new dict frees its values in order. An instance's own follows the order of its class's first.
+            iterator.__dict__ = {**vars(iterator), "_tflint_perf_release": sampler.Release(vars(iterator).values())}
 
 
 def _reaches_gradients(graph: Any, fetches: Any) -> bool:

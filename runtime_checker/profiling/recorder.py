@@ -109,7 +109,6 @@ class Recorder:
         self.on_familiar: Callable[[bool], None] = lambda familiar: None
         """Told whether what runs next is a call that has been seen many times."""
         self.pipelines: dict[Stages, None] = {}
-        self.iterating: set[sampler.Position] = set()
         self.problems: list[str] = []
         self.read_to_the_end = False
         self.measured = 0.0

@@ -10,7 +10,7 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ _DEEPEST = 12
 _MOST_SAMPLES = 5000
 _CHECKER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _FRAMEWORKS = {"tensorflow", "keras", "tf_keras", "tensorflow_probability", "tensorflow_addons", "sonnet"}
-_PRECEDENCE: tuple[Activity, ...] = ("saving", "pipeline", "tracing", "input", "graph", "read")
+_PRECEDENCE: tuple[Activity, ...] = ("release", "saving", "pipeline", "tracing", "input", "graph", "read")
 
 
 class Sample(NamedTuple):
@@ -38,6 +38,19 @@ class Sample(NamedTuple):
     hook: str = ""
     generator: str = ""
     loader: tuple[Position, ...] | None = None
+
+
+class Release:
+    """Gives a frame to the freeing of a dataset's iterator, which can block for seconds in native code.
+
+    As the iterator's last attribute, it holds the last references to the others.
+    """
+
+    def __init__(self, attributes: Iterable[object]) -> None:
+        self._attributes = list(attributes)
+
+    def __del__(self) -> None:
+        self._attributes = []  # After a call such as `clear()`, Python would raise a pending Ctrl-C here, and drop it.
 
 
 _roles: dict[int, str] = {}
@@ -59,7 +72,9 @@ def _classify(code: CodeType) -> str:
     if len(_classified) > 10 * _MOST_SAMPLES:
         _forget_roles()  # Each trace of a function generates new code.
     _classified.append(code)
-    role = _roles[id(code)] = _role_of(code.co_filename, code.co_name)
+    role = _roles[id(code)] = (
+        "release" if code is Release.__del__.__code__ else _role_of(code.co_filename, code.co_name)
+    )
     return role
 
 

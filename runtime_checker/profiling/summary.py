@@ -24,7 +24,7 @@ def summarise(recorder: Recorder, *, paced: bool) -> Recording:
         tally, cuts = recorder.ledger.total()
         call_sites = [_call_site(site, tally, recorder.began) for site in recorder.sites.values()]
         timeline = recorder.timeline.intervals()
-        pipelines, iterating = list(recorder.pipelines), list(recorder.iterating)
+        pipelines = list(recorder.pipelines)
         setup_lines = sorted(recorder.setup_lines.items(), key=lambda line: -line[1])[:5]
     return Recording(
         sites=call_sites,
@@ -42,7 +42,6 @@ def summarise(recorder: Recorder, *, paced: bool) -> Recording:
         paced=paced,
         first_epoch_only=not recorder.read_to_the_end,
         problems=problems,
-        iterating=_stack(iterating),
     )
 
 

@@ -18,11 +18,12 @@ end of the call to the next model call. The rest lie inside `fit`, `evaluate` or
 of an `epoch`, Keras's `loop` from batch to batch, which takes in the hooks that begin one, and the other `callbacks`.
 """
 
-Activity = Literal["graph", "tensorflow", "tracing", "input", "pipeline", "saving", "read", "python", "own"]
+Activity = Literal["graph", "tensorflow", "tracing", "input", "pipeline", "release", "saving", "read", "python", "own"]
 """What a thread was doing when it was sampled.
 
-It ran a `graph`, was elsewhere in `tensorflow` or Keras, was `tracing`, fetched `input`, built a `pipeline`,
-was `saving`, loading or logging, `read` a tensor's value, ran other `python`, or ran our `own` hooks.
+It ran a `graph`, was elsewhere in `tensorflow` or Keras, was `tracing`, fetched `input`, built a `pipeline`, waited for
+an iterator's `release`, was `saving`, loading or logging, `read` a tensor's value, ran other `python`, or ran our `own`
+hooks.
 """
 
 
@@ -156,5 +157,3 @@ class Recording(Message):
     """No dataset was seen to be read to its end, so a `cache` was still being filled."""
     problems: Sequence[str]
     """What could not be measured, and why."""
-    iterating: Sequence[Frame] = ()
-    """The lines that made an iterator over a dataset."""

@@ -107,20 +107,25 @@ def test_fit_in_a_loop_wastes_the_cost_of_each_batch_only_if_each_fit_has_one(ma
     assert made_up.profile().findings[0].share == pytest.approx(share)
 
 
-def test_freeing_an_iterator_is_input(made_up):
-    made_up.spend(4, "between", "python", 2)
-    made_up.spend(5, "between", "python", 4)
-    made_up.spend(1, "between", "pipeline", 2)
-    made_up.recording.slices[-1].detail = "tensorflow.__iter__"
-    assert sorted(made_up.costs()) == [("host", 4, 0.5), ("input", 2, 0.1), ("input", 2, 0.4)]
+@pytest.mark.parametrize(
+    ("feed", "starts", "kind", "wasted"),
+    [("dataset", 5, "input", 0), ("dataset", 100, "call-setup", 0.75), ("arrays", 5, "call-setup", 0.75)],
+)
+def test_freeing_an_iterator_is_set_up_only_where_one_fit_could_spare_it(made_up, feed, starts, kind, wasted):
+    site = made_up.recording.sites[0]
+    site.api, site.feed, site.starts = "fit", feed, starts
+    made_up.spend(3, "setup", "release", 3)
+    made_up.spend(1, "call", "graph", 3)
+    made_up.find("TFP001", 3)
+    profile = made_up.profile()
+    assert (profile.costs[0].kind, profile.findings[0].share) == (kind, wasted)
 
 
 @pytest.mark.parametrize(("waiting", "saving"), [(5, 0.8), (45, 0.16)])
 def test_the_wait_to_free_an_iterator_shrinks_with_its_loop(made_up, waiting, saving):
-    made_up.spend(waiting, "between", "python", 2)
+    made_up.spend(waiting, "between", "release", 2)
     made_up.spend(1, "call", "graph", 3)
     made_up.spend(4, "between", "python", 4)
-    made_up.recording.iterating = [made_up.at(2)]
     made_up.find("TFP030", 4)
     profile = made_up.profile()
     release, host, _ = profile.costs

@@ -34,6 +34,8 @@ class TestWithTensorFlow:
             ("stage", "input", "Map stage"),
             ("generator", "input", "`batches`"),
             ("release", "input", "freeing a dataset's iterator"),
+            ("release in fit", "input", "freeing a dataset's iterator"),
+            ("release after fit", "input", "freeing a dataset's iterator"),
             ("rows", "eager", "ops one by one"),
             ("shape", "tracing", "the shape of `rows` went from (11, 4) to (12, 4)"),
             ("value", "tracing", "`rate` went from"),
@@ -78,6 +80,15 @@ class TestWithTensorFlow:
         assert weighed("eager")["TFP008"]["share"] > 0.4
         assert weighed("host")["TFP008"]["share"] < 0.3
         assert {each["share"] for each in results["callback"]["findings"]} == {None}
+
+    def test_fit_in_a_loop_is_not_blamed_for_a_wait_that_each_epoch_has(self, results):
+        report = results["release after fit"]
+        [finding] = (each for each in report["findings"] if each["line"] == LINES["release after fit"])
+        assert finding["code"] == "TFP001"
+        assert finding["share"] + report["costs"][0]["share"] <= 1
+
+    def test_ctrl_c_while_an_iterator_is_freed_is_not_lost(self, results):
+        assert results["interrupted release raised"]
 
     def test_nothing_is_cut_or_simulated(self, results):
         report = results["callback"]

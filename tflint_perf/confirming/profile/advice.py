@@ -129,9 +129,9 @@ def _input(group: Group, site: CallSite, recording: Recording) -> Advice:
         case "release":
             return Advice(
                 "freeing a dataset's iterator, which may wait for its autotuning thread",
-                "`repeat()` the dataset so that one iterator serves all epochs, or set `autotune.enabled = False` in"
-                " its `tf.data.Options`.",
-                "TFP017",
+                "Set `autotune.enabled = False` in its `tf.data.Options`, or `repeat()` the dataset so that one"
+                " iterator serves all epochs.",
+                "TFP017" if group.pieces[0].part == "between" else None,
             )
         case "arrays":
             return Advice(

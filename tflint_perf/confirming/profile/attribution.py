@@ -94,6 +94,9 @@ class _Segments:
             return self._piece("compute", "graph", each.seconds)
         if each.hook and part in ("callbacks", "loop"):
             return self._piece("callback", "hook", each.seconds, each.stack, each.hook)
+        if activity == "release" and (part == "between" or self._reads_a_dataset_at_length()):
+            # With a loader at work, the iterator waits for a batch that was being prefetched.
+            return "waiting" if each.loader else self._piece("input", "release", each.seconds, each.stack)
         if part == "between":
             return self._between(each)
         if part == "call":
@@ -108,12 +111,19 @@ class _Segments:
             return "waiting"
         return self._overhead(each.seconds)
 
+    def _has_short_calls(self) -> bool:
+        return self._site.starts > 1 and self._site.calls <= 2 * self._site.starts
+
+    def _reads_a_dataset_at_length(self) -> bool:
+        """Keras then frees an iterator after each epoch, whether the epochs are one call or many."""
+        return self._site.feed == "dataset" and not self._has_short_calls()
+
     def _overhead(self, seconds: float) -> Piece:
         """The fixed cost of a call, an epoch or a batch."""
         site = self._site
         if site.api not in KERAS_LOOPS:
             cause = "call"
-        elif self._part == "setup" or (site.starts > 1 and site.calls <= 2 * site.starts):
+        elif self._part == "setup" or self._has_short_calls():
             cause = "setup"
         else:
             cause = "epoch" if self._part == "epoch" else "batch"
@@ -130,8 +140,6 @@ class _Segments:
                 return "graph"
             case "pipeline":
                 return piece("input", "pipeline")
-            case "python" if not each.detail and self._iterates_at(each):  # Freeing an iterator has no frame.
-                return piece("input", "release")
             case "tracing":
                 return piece("tracing", "function")
             case "saving" | "read":
@@ -143,13 +151,6 @@ class _Segments:
             case "tensorflow":
                 return "eager"
         return piece("host", "python")
-
-    def _iterates_at(self, each: Slice) -> bool:
-        """Whether a dataset's iterator was also made or read on this slice's line."""
-        if each.stack and each.stack[0] in self._recording.iterating:
-            return True
-        others = (other for other in self._slices if other.activity in ("input", "pipeline") and not other.generator)
-        return any(other.stack == each.stack and other.detail.startswith("tensorflow.") for other in others)
 
     def _graphs(self, slices: Sequence[Slice], already_waited: float) -> Iterator[Piece]:
         left = total = _seconds(slices)

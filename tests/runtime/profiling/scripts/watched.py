@@ -4,6 +4,7 @@ Costs are sleeps and counts, which a busy machine does not change. TensorFlow is
 """
 
 import contextlib
+import ctypes
 import functools
 import json
 import os
@@ -13,6 +14,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -46,6 +48,7 @@ def hooked():
 with case("predict"):
     results["imported early"] = "tensorflow" in sys.modules
     import tensorflow as tf
+    from tensorflow.python.data.ops.iterator_ops import OwnedIterator
 
     model = compiled()
     for number in range(12):
@@ -125,17 +128,37 @@ with case("generator"):
         step(rows)
 
 
-class SlowToFree:
-    """As an iterator that waits for its autotuning thread: the time passes in no Python frame."""
+@contextlib.contextmanager
+def on_freeing_an_iterator(function, argument):
+    """Runs a C function when a real iterator may wait for its autotuning thread, and like that in no Python frame."""
+    planted = type("Planted", (), {"__del__": functools.partial(ctypes.CDLL(None)[function], argument)})
+    create = OwnedIterator._create_iterator
 
-    __del__ = functools.partial(time.sleep, 0.1)
+    def create_and_plant(iterator, dataset):
+        create(iterator, dataset)
+        iterator.planted = planted()
+
+    with mock.patch.object(OwnedIterator, "_create_iterator", create_and_plant):
+        yield
 
 
-with case("release"):
-    data = tf.data.Dataset.from_tensors(x[:2])
-    for _ in range(8):
-        iterator = iter(data), SlowToFree()  # release
-        step(next(iterator[0]))
+data = tf.data.Dataset.from_tensors((x[:2], y[:2])).repeat(4)
+with on_freeing_an_iterator("usleep", 300_000):
+    with case("release"):
+        for _ in range(6):
+            for rows, _ in data:  # release
+                step(rows)
+    with case("release in fit"):
+        model.fit(data, epochs=6, verbose=0)  # release in fit
+    with case("release after fit"):
+        for _ in range(6):
+            model.fit(data, verbose=0)  # release after fit
+
+try:
+    with on_freeing_an_iterator("raise", signal.SIGINT), case("interrupted release"):
+        iter(data)
+except KeyboardInterrupt:
+    results["interrupted release raised"] = True
 
 with case("shape"):
     for length in range(3, 13):
