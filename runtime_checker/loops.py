@@ -249,10 +249,10 @@ def iterations() -> tuple[Iteration, ...]:
 state.iterations = iterations
 
 
-def count_step(*, training: bool) -> None:
+def count_step(*, training: bool, steps: int = 1) -> None:
     global steps_made, training_steps, trained
-    steps_made += 1
-    training_steps += training
+    steps_made += steps
+    training_steps += training * steps
     trained = trained or training
     if state.observing:
         if steps_made <= _MOST_STEPS_TOLD or not state.request.comparable or training_steps == 1:

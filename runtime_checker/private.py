@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import importlib
 import itertools
+import operator
 import sys
 import traceback
 from collections.abc import Iterator
@@ -180,8 +181,8 @@ def is_taping() -> bool:
     return bool(importlib.import_module(_PYTHON + "eager.record").could_possibly_record())
 
 
-def uses_xla(function: Any) -> bool:
-    return bool(function._jit_compile)
+uses_xla = operator.attrgetter("_jit_compile")
+"""Of a `tf.function`. Every call of one asks, so this takes no Python frame."""
 
 
 def trace_of(serialized: bytes) -> Any:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import events, patching, private
+from .. import events, patching, private, state
 from ..watch import graphs
 from . import sampler
 from .recorder import Recorder, Stages, TimedSite, never_fails
@@ -108,9 +108,11 @@ class Calls:
         return self.timed("function", name, call.proceed, eager=eager)
 
     def _noting_traces(self, original: patching.Function) -> patching.Function:
+        bare = patching.unobserved(original)
+
         def wrapper(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             traces = function.experimental_get_tracing_count()
-            result = original(function, *args, **kwargs)
+            result = (original if state.observing else bare)(function, *args, **kwargs)
             if private.uses_xla(function) or function.experimental_get_tracing_count() > traces:
                 self._note_tracing(function, args, kwargs, traces)
             return result
@@ -198,10 +200,11 @@ class Calls:
         return tuple(stages)
 
     def _iterate(self, call: patching.Call) -> Any:
-        iterator = call.proceed()
-        if self.recorder.busy is None and self.tf.executing_eagerly():
+        iterator, site = call.proceed(), self.recorder.busy
+        if site is None and self.tf.executing_eagerly():
             self.note_pipeline(call.receiver)
-        self._note_iterator(iterator)
+        if site is None or site.feed == "dataset":
+            self._note_iterator(iterator)
         return iterator
 
     def _iterate_over_devices(self, call: patching.Call) -> None:

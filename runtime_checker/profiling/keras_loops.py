@@ -8,11 +8,13 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from .. import patching, private
+from ..watch import keras_loops as observed
+from . import keras_routine
 from .calls import Calls
+from .keras_call import Running
 from .ledger import Loop
 from .recorder import TimedSite, never_fails
 
@@ -20,35 +22,6 @@ _BATCH_BEGINNINGS = ("on_train_batch_begin", "on_test_batch_begin", "on_predict_
 _BATCH_ENDS = ("on_train_batch_end", "on_test_batch_end", "on_predict_batch_end")
 _BATCH_HOOKS = (*_BATCH_BEGINNINGS, *_BATCH_ENDS)
 _OTHER_HOOKS = [f"on_{what}_{edge}" for what in ("train", "test", "predict", "epoch") for edge in ("begin", "end")]
-
-
-@dataclass
-class Running:
-    """A call of `fit`, `evaluate` or `predict`."""
-
-    site: TimedSite
-    model: Any
-    callbacks: Any = None
-    epochs: Loop | None = None
-    batches: Loop | None = None
-    first_epoch: int = 0
-    batch: int = 0
-    """The steps of the batches that the ledger has yet to hear of."""
-    in_hook: bool = False
-    has_ended: bool = False
-    cut: bool = False
-    stops_after_batch: bool = False
-
-    @property
-    def warming(self) -> bool:
-        """Only the batches and epochs of a site's first call repeat, and not the first of those."""
-        return not self.site.visits or (self.has_ended and self.site.starts == 1)
-
-    def count_to(self, batch: int) -> int:
-        """Notes that a call has ended with this batch, and returns its steps: several, with `steps_per_execution`."""
-        steps = max(int(batch) + 1 - (self.batches.iterations if self.batches else 0) - self.batch, 1)
-        self.batch += steps
-        return steps
 
 
 class KerasLoops:
@@ -114,7 +87,8 @@ class KerasLoops:
             return call.proceed()
         result = None
         try:
-            result = call.proceed()
+            with observed.recorded.during(running.model):
+                result = call.proceed()
         except BaseException:
             running.cut = True
             raise
@@ -164,6 +138,7 @@ class KerasLoops:
         running.has_ended = True
         recorder.close(warming=running.warming)
         self._end_batches(running)
+        self._book_epochs(running)
         if running.epochs is not None:
             recorder.end_loop(running.epochs, cut=running.cut and running.epochs.iterations != running.epochs.planned)
             if running.cut:
@@ -176,39 +151,44 @@ class KerasLoops:
             recorder.leave(site)
             recorder.after_call(site)
 
+    def _begin_batches(self, running: Running, callbacks: Any) -> None:
+        """After some of them have passed in routine, perhaps, whose time then counts towards the epochs before."""
+        self.recorder.book_routine_calls()
+        self._book_epochs(running)
+        params = getattr(callbacks, "params", None) or {}
+        steps = params.get("steps") or (params.get("samples") and -(-params["samples"] // params["batch_size"]))
+        running.batches = self._begin_loop(running.site, "batch", steps)
+        self._book_batches(running)
+
+    def _begin_loop(self, site: TimedSite, unit: str, length: object) -> Loop:
+        planned = int(length) if isinstance(length, (int, float)) and 0 < length < float("inf") else None
+        return self.recorder.begin_loop((site.index, unit), next(iter(site.stack), None), unit, planned)
+
     def _end_batches(self, running: Running) -> None:
+        self._book_batches(running)
         loop, running.batches = running.batches, None
         if loop is not None:
-            if running.batch:
-                self._end_iteration(running, loop)
             cut = running.cut and loop.iterations != loop.planned
             self.recorder.read_to_the_end |= running.site.api == "fit" and not cut
             self.recorder.end_loop(loop, cut=cut)
 
+    def _book_batches(self, running: Running) -> None:
+        steps, running.batch = running.batch, 0
+        if steps and running.batches is not None:
+            self.recorder.end_iteration(running.batches, steps)
+        if steps and running.site.api == "fit":
+            observed.count_recorded_steps(steps)
+
+    def _book_epochs(self, running: Running) -> None:
+        if running.epochs is not None and running.epochs_done > running.epochs.iterations:
+            self.recorder.end_iteration(running.epochs, running.epochs_done - running.epochs.iterations)
+
     def _hooked(self, name: str, plain: patching.Function) -> patching.Function:
-        """The hooks that come with every batch get a shortcut, for the reason that `routine` gives."""
         hooked = patching.wrap(plain, functools.partial(self._hook, name))
-        recorder, calls, ends_batch = self.recorder, self.running, name in _BATCH_ENDS
-        clock, get_thread, switch = time.perf_counter, threading.get_ident, recorder.late.append
-        if name not in _BATCH_HOOKS or not recorder.allows_routine:
+        if name not in _BATCH_HOOKS or not self.recorder.allows_routine:
             return hooked
-
-        def wrapper(*args: Any, **kwargs: Any) -> Any:
-            running, now = calls[-1] if calls and get_thread() == recorder.thread else None, clock()
-            if running is None or running.in_hook or running.batches is None or len(args) < 2:
-                return hooked(*args, **kwargs)
-            if not (recorder.in_routine if ends_batch else now < running.site.routine_until):
-                return hooked(*args, **kwargs)
-            if ends_batch:
-                switch((now, running.site, "callbacks", running.count_to(args[1])))
-            recorder.in_routine, running.in_hook = False, True
-            try:
-                return plain(*args, **kwargs)
-            finally:
-                switch((clock(), running.site, "loop" if ends_batch else "call", 0))
-                recorder.in_routine, running.in_hook = not ends_batch, False
-
-        return patching.disguise(wrapper, plain)
+        shortcut = keras_routine.end_batch if name in _BATCH_ENDS else keras_routine.begin_batch
+        return patching.disguise(shortcut(self.recorder, self.running, plain, hooked), plain)
 
     def _graph_mode_hook(self, call: patching.Call) -> Any:
         return self._hook(f"on_{call['mode']}_batch_{call['hook']}", call)
@@ -218,12 +198,15 @@ class KerasLoops:
         if running is None:
             return call.proceed()
         ends_batch, begins_batch = name in _BATCH_ENDS, name in _BATCH_BEGINNINGS
-        if ends_batch and running.batches is None:
-            return call.proceed()
+        if running.batches is None:
+            if ends_batch and not running.epochs_done:
+                return call.proceed()
+            if "epoch" in name and running.epochs_done and time.perf_counter() < running.site.routine_until:
+                return self._routine_epoch_hook(running, name, call)
         if ends_batch:
             self._end_batch(running, call)
         elif not begins_batch or running.batches is None:
-            self._before_hook(running, name, call)
+            self._before_hook(running, name, call.receiver)
         running.in_hook = True
         try:
             return call.proceed()
@@ -236,6 +219,24 @@ class KerasLoops:
             else:
                 self._after_hook(running, name)
 
+    def _routine_epoch_hook(self, running: Running, name: str, call: patching.Call) -> Any:
+        """Booking an epoch in full takes most of a millisecond, which a small data set would feel."""
+        recorder = self.recorder
+        recorder.late.append((time.perf_counter(), (running.site, "callbacks"), 0))
+        recorder.in_routine, running.in_hook = False, True
+        try:
+            return call.proceed()
+        finally:
+            running.in_hook = False
+            running.epochs_done += name == "on_epoch_end"
+            self._after_routine_epoch_hook(running)
+
+    @never_fails
+    def _after_routine_epoch_hook(self, running: Running) -> None:
+        self._book_batches(running)
+        self.recorder.on_familiar(True)
+        self.recorder.late.append((time.perf_counter(), (running.site, "epoch"), 0))
+
     @never_fails
     def _begin_batch(self, running: Running) -> None:
         self.recorder.close(warming=running.warming)
@@ -243,44 +244,40 @@ class KerasLoops:
 
     @never_fails
     def _end_batch(self, running: Running, call: patching.Call) -> None:
+        if running.batches is None:  # It began in routine, and then traced.
+            self._begin_batches(running, call.receiver)
         self.recorder.end_call(running.site, running.count_to(call["batch"]), then="callbacks")
 
     @never_fails
     def _after_batch(self, running: Running) -> None:
         assert running.batches is not None
         self.recorder.switch(running.site, "loop", warming=running.site.visits == 1)
-        self._end_iteration(running, running.batches)
+        self._book_batches(running)
         self.after_iteration(running, running.batches)
 
-    def _end_iteration(self, running: Running, batches: Loop) -> None:
-        self.recorder.end_iteration(batches, running.batch)
-        running.batch = 0
-
     @never_fails
-    def _before_hook(self, running: Running, name: str, call: patching.Call) -> None:
+    def _before_hook(self, running: Running, name: str, callbacks: Any) -> None:
         """For all but the hooks that come with every batch, which have quicker paths."""
-        recorder, site = self.recorder, running.site
+        site = running.site
         if running.callbacks is None:
-            running.callbacks = call.receiver
-            self._name_hooks(call.receiver)
-        recorder.switch(site, "callbacks", warming=running.warming)
-        place = site.stack[0] if site.stack else None
-        params = getattr(call.receiver, "params", None) or {}
-        if name not in _BATCH_BEGINNINGS:
-            self._end_batches(running)
+            running.callbacks = callbacks
+            self._name_hooks(callbacks)
+        self.recorder.switch(site, "callbacks", warming=running.warming)
+        if name in _BATCH_BEGINNINGS:
+            self._begin_batches(running, callbacks)
         else:
-            steps = params.get("steps") or (params.get("samples") and -(-params["samples"] // params["batch_size"]))
-            running.batches = recorder.begin_loop((site.index, "batch"), place, "batch", _known(steps))
+            self._end_batches(running)
         if name == "on_epoch_begin" and running.epochs is None and site.api == "fit":
-            epochs = _known((params.get("epochs") or 0) - running.first_epoch)
-            running.epochs = recorder.begin_loop((site.index, "epoch"), place, "epoch", epochs)
+            epochs = (getattr(callbacks, "params", None) or {}).get("epochs") or 0
+            running.epochs = self._begin_loop(site, "epoch", epochs - running.first_epoch)
         running.has_ended = name in ("on_train_end", "on_predict_end") or (name == "on_test_end" and site.api != "fit")
 
     @never_fails
     def _after_hook(self, running: Running, name: str) -> None:
         self.recorder.switch(running.site, "epoch" if "epoch" in name else "setup", warming=running.warming)
         if name == "on_epoch_end" and running.epochs is not None:
-            self.recorder.end_iteration(running.epochs)
+            running.epochs_done += 1
+            self._book_epochs(running)
             self.after_iteration(running, running.epochs)
 
     def _name_hooks(self, callback_list: Any) -> None:
@@ -290,7 +287,3 @@ class KerasLoops:
                 method = getattr(callback, name, None)
                 if hasattr(method, "__code__") and not method.__qualname__.startswith("Callback."):  # type: ignore[union-attr]
                     hooks[id(method.__code__)] = f"{type(callback).__name__}.{name}"  # type: ignore[union-attr]
-
-
-def _known(length: object) -> int | None:
-    return int(length) if isinstance(length, (int, float)) and 0 < length < float("inf") else None

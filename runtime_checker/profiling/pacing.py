@@ -11,7 +11,7 @@ from .. import channel, loops
 from ..cutting import aftermath
 from ..protocol.messages import Ended, Stage
 from .hooks import Hooks
-from .keras_loops import Running
+from .keras_call import Running
 from .ledger import Loop
 from .recorder import TimedSite, never_fails
 from .summary import summarise

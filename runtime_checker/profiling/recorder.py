@@ -97,7 +97,7 @@ class Recorder:
         """Whether calls may be booked late, and without `before_call`."""
         self.in_routine = False
         """Whether the running call is one of those. A retrace ends that."""
-        self.late: list[tuple[float, TimedSite, Part, int] | Tally] = []
+        self.late: list[tuple[float, tuple[TimedSite, Part], int] | Tally] = []
         """Each `switch` yet to be booked, with its time and the steps that it ends, and the samples that followed."""
         self._last_turn = 0.0
         trace.on_start = self.end_routine
@@ -219,18 +219,21 @@ class Recorder:
         with self.lock:
             seconds: Tally = collections.defaultdict(float)
             calls: Tally = collections.defaultdict(int)
+            since, label, samples = self.since, self._label, self._samples
             for entry in self.late:
                 if isinstance(entry, dict):
-                    self._samples = entry
+                    samples = entry
                     continue
-                now, site, part, steps = entry
-                seconds[self._label] += now - self.since
-                if self._samples and self._label:
-                    self._book_samples(*self._label, self._samples)
+                now, following, steps = entry
+                seconds[label] += now - since
+                if samples and label:
+                    self._book_samples(*label, samples)
+                    samples = {}
                 if steps:
-                    calls[site] += steps
-                    site.last = now
-                self.since, self._label, self._samples = now, (site, part), {}
+                    calls[following[0]] += steps
+                    following[0].last = now
+                since, label = now, following
+            self.since, self._label, self._samples = since, label, samples
             self.late.clear()
             block = self.ledger.current
             for (site, part), spent in seconds.items():

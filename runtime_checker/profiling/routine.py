@@ -63,13 +63,13 @@ class Routine:
             ):
                 self._unknown = None if site else stack
                 return hooked(*args, **kwargs)
-            switch((now, site, "call", 0))
+            switch((now, (site, "call"), 0))
             recorder.busy, recorder.in_routine, state.observing = site, True, False
             try:
                 return bare(*args, **kwargs)
             finally:
                 if recorder.in_routine:
-                    switch((clock(), site, "between", 1))
+                    switch((clock(), (site, "between"), 1))
                     recorder.busy, recorder.in_routine, state.observing = None, False, True
                 else:
                     end(site)

@@ -15,6 +15,8 @@ from ..protocol.records import Lines
 
 running = state.Activity()
 """The `KerasCall` of the calls in progress."""
+recorded = state.Activity()
+"""The models of the calls that a profile follows by itself. It counts their steps more cheaply than callbacks would."""
 
 
 def install(keras: Any) -> None:
@@ -32,6 +34,12 @@ def install(keras: Any) -> None:
             patching.replace(private.sequence_adapter(keras), "on_epoch_begin", begin_epoch)
         elif state.request.comparable:
             patching.replace(private.array_adapter(keras), "should_recreate_iterator", starts_afresh)
+
+
+def count_recorded_steps(steps: int) -> None:
+    if running:
+        running.outermost.steps += steps
+        loops.count_step(training=True, steps=steps)
 
 
 class KerasCall:
@@ -136,10 +144,6 @@ def _callback_classes(keras: Any) -> tuple[type, type]:
                 self._call.begin_epoch((self.params or {}).get("steps"))
 
         def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-            if not state.request.shorten:  # A profile must cost next to nothing for each batch.
-                self._call.steps += 1
-                loops.count_step(training=True)
-                return
             with clock.pause:
                 self._call.end_batch(batch)
 
@@ -148,9 +152,8 @@ def _callback_classes(keras: Any) -> tuple[type, type]:
                 self._call.end_epoch()
 
         def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
-            if state.request.shorten:
-                with clock.pause:
-                    self._call.end_test_batch()
+            with clock.pause:
+                self._call.end_test_batch()
 
         def on_test_end(self, logs: Any = None) -> None:
             with clock.pause:

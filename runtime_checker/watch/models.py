@@ -127,6 +127,10 @@ class _Hooks:
 
     @contextlib.contextmanager
     def _followed(self, call: patching.Call, inner: KerasCall) -> Iterator[None]:
+        if keras_loops.recorded.outermost is call.receiver and not state.library_call:
+            with keras_loops.running.during(inner):
+                yield
+            return
         first, last = inner.callbacks(self._keras)
         given = call["callbacks"]
         is_list = isinstance(given, self._keras.callbacks.CallbackList)

@@ -100,6 +100,19 @@ class TestWithTensorFlow:
         # The warm-up is the first step, and up to two that trace again.
         assert (results["short steps"]["steps"], results["short batches"]["steps"]) == (1497, 1502)
 
+    def test_short_epochs_are_all_counted_and_a_late_callback_is_seen(self, results):
+        report = results["short epochs"]
+        assert (report["steps"], report["projected_steps"]) == (999, 999)
+        assert next(cost["share"] for cost in report["costs"] if cost["line"] == LINES["late pause"]) > 0.1
+
+    def test_a_batch_that_traces_in_a_late_epoch_is_counted(self, results):
+        assert results["late trace"]["steps"] == 999
+        assert "tracing" in (cost["kind"] for cost in results["late trace"]["costs"])
+
+    def test_short_epochs_that_end_early_are_scaled_to_their_plan(self, results):
+        assert results["short epochs, cut"]["steps"] == 754
+        assert results["short epochs, cut"]["projected_steps"] == pytest.approx(999, abs=15)
+
     @pytest.mark.parametrize("name", ["two functions", "layer"])
     def test_familiar_calls_from_one_line_are_told_apart(self, results, name):
         assert [phase["steps"] for phase in results[name]["phases"]] == [299, 199]

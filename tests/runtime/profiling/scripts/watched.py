@@ -303,6 +303,30 @@ with case("late profiler"), tempfile.TemporaryDirectory() as folder:
 with case("short batches"):
     model.fit(x[:1002], y[:1002], batch_size=2, epochs=3, verbose=0, validation_data=(x[:100], y[:100]))
 
+
+class Late(tf.keras.callbacks.Callback):
+    """Acts in an epoch that would otherwise pass in routine."""
+
+    def __init__(self, action):
+        super().__init__()
+        self.action = action
+
+    def on_epoch_end(self, epoch, logs=None):
+        if epoch == 150:
+            self.action()
+
+
+def short_epochs(action):
+    model.fit(x[:10], y[:10], batch_size=2, epochs=200, verbose=0, callbacks=[Late(action)])
+
+
+with case("short epochs"):
+    short_epochs(lambda: time.sleep(3))  # late pause
+with case("late trace"):
+    short_epochs(lambda: model.make_train_function(force=True))
+with contextlib.suppress(ZeroDivisionError), case("short epochs, cut"):
+    short_epochs(lambda: 1 / 0)
+
 with case("profiler"), tempfile.TemporaryDirectory() as folder:
     for number in range(24):
         step(x[:2])
