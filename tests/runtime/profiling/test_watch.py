@@ -85,6 +85,7 @@ class TestWithTensorFlow:
         report = results["release after fit"]
         [finding] = (each for each in report["findings"] if each["line"] == LINES["release after fit"])
         assert finding["code"] == "TFP001"
+        assert finding["evidence"].endswith("6 times from this line, with 4 steps per call")
         assert finding["share"] + report["costs"][0]["share"] <= 1
 
     def test_ctrl_c_while_an_iterator_is_freed_is_not_lost(self, results):
