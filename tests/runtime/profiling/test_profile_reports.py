@@ -95,7 +95,7 @@ def test_the_bound_for_eager_ops_takes_in_the_arithmetic_that_a_graph_can_fuse(m
     report = saved.to_json(made_up.profile())
     [eager] = [cost for cost in report["costs"] if cost["kind"] == "eager"]
     for each in (eager, report["findings"][0]):
-        assert (each["share"], each["max_speedup"]) == pytest.approx((0.5, 5))
+        assert (each["share"], each["max_speedup"]) == pytest.approx((0.5, 5.8))  # 80% goes: 4 to 1, and a fifth more.
 
 
 @pytest.mark.parametrize(("fits", "share"), [(2, 0.1), (100, 0.4)])
@@ -151,7 +151,7 @@ def test_findings_are_weighed_folded_or_said_to_be_invisible(made_up):
     shares = [(each.judged.finding.code, each.share) for each in made_up.profile().findings]
     assert shares == [("TFP999", pytest.approx(0.78)), ("TFP030", pytest.approx(0.02)), ("TFP004", None)]
     screen = made_up.screen()
-    assert "78% train.py:4 TFP999 a-rule: confirmed, at most 4.5x faster without it" in screen
+    assert "78% train.py:4 TFP999 a-rule: confirmed, at most 5.2x faster without it" in screen
     assert "Under 5% each: TFP030 at train.py:5." in screen
     assert "No share, because traffic between GPUs" in screen
 

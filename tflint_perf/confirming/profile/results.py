@@ -16,6 +16,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 NOTABLE = 0.05
 """The share below which costs and findings are folded away."""
+_NOISE_MARGIN = 1.2
+"""A cost and the rest of the time may each be a tenth off, and a bound must hold all the same."""
 
 
 @dataclass(frozen=True)
@@ -123,5 +125,5 @@ class Profile:
 
 
 def speedup_bound(share: float) -> float | None:
-    """Amdahl's law. None where the rest is too small to have been measured well."""
-    return 1 / (1 - share) if share < 0.99 else None
+    """Amdahl's law, with a margin for noise. None where the rest is too small to have been measured well."""
+    return 1 + _NOISE_MARGIN * share / (1 - share) if share < 0.99 else None
