@@ -21,7 +21,7 @@ Position = tuple[str, int, str]
 """A frame's file name, line and function."""
 
 _PERIOD = 0.01
-_LONGEST_PERIOD = 0.2
+_LONGEST_PERIOD = 0.4
 _SWITCH_INTERVAL = 0.0002
 """The sampler needs the GIL. At Python's usual 5 ms it would nearly always get it during the next TensorFlow op."""
 _DEEPEST = 12
@@ -150,8 +150,8 @@ class Sampler:
         self._thread.start()
 
     def ease_off(self, measured: float) -> None:
-        """Each look takes the GIL from the program. Once many seconds have been `measured`, fewer looks do as well."""
-        self.period = min(max(measured / 40, _PERIOD), _LONGEST_PERIOD)
+        """A look holds the program up for half a millisecond. The more that is `measured`, the fewer are needed."""
+        self.period = min(max(measured / 15, _PERIOD), _LONGEST_PERIOD)
 
     def stop(self) -> None:
         self._stopping.set()
