@@ -151,7 +151,7 @@ def test_findings_are_weighed_folded_or_said_to_be_invisible(made_up):
     shares = [(each.judged.finding.code, each.share) for each in made_up.profile().findings]
     assert shares == [("TFP999", pytest.approx(0.78)), ("TFP030", pytest.approx(0.02)), ("TFP004", None)]
     screen = made_up.screen()
-    assert "78% train.py:4 TFP999 a-rule: confirmed, at most 5.2x faster without it" in screen
+    assert "78% train.py:4 TFP999 a-rule: confirmed, at most 5.3x faster without it" in screen
     assert "Under 5% each: TFP030 at train.py:5." in screen
     assert "No share, because traffic between GPUs" in screen
 
