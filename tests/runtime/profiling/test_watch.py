@@ -36,6 +36,7 @@ class TestWithTensorFlow:
             ("release", "input", "freeing a dataset's iterator"),
             ("release in fit", "input", "freeing a dataset's iterator"),
             ("release after fit", "input", "freeing a dataset's iterator"),
+            ("mirrored release", "input", "freeing a dataset's iterator"),
             ("rows", "eager", "ops one by one"),
             ("shape", "tracing", "the shape of `rows` went from (11, 4) to (12, 4)"),
             ("value", "tracing", "`rate` went from"),

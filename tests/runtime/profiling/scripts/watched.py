@@ -49,6 +49,7 @@ with case("predict"):
     results["imported early"] = "tensorflow" in sys.modules
     import tensorflow as tf
     from tensorflow.python.data.ops.iterator_ops import OwnedIterator
+    from tensorflow.python.data.ops.multi_device_iterator_ops import OwnedMultiDeviceIterator
 
     model = compiled()
     for number in range(12):
@@ -129,16 +130,16 @@ with case("generator"):
 
 
 @contextlib.contextmanager
-def on_freeing_an_iterator(function, argument):
+def on_freeing_an_iterator(function, argument, iterator_class=OwnedIterator):
     """Runs a C function when a real iterator may wait for its autotuning thread, and like that in no Python frame."""
     planted = type("Planted", (), {"__del__": functools.partial(ctypes.CDLL(None)[function], argument)})
-    create = OwnedIterator._create_iterator
+    create = iterator_class.__init__
 
-    def create_and_plant(iterator, dataset):
-        create(iterator, dataset)
-        iterator.planted = planted()
+    def create_and_plant(iterator, dataset=None, *args, **kwargs):
+        create(iterator, dataset, *args, **kwargs)
+        iterator.planted = None if dataset is None else planted()
 
-    with mock.patch.object(OwnedIterator, "_create_iterator", create_and_plant):
+    with mock.patch.object(iterator_class, "__init__", create_and_plant):
         yield
 
 
@@ -153,6 +154,12 @@ with on_freeing_an_iterator("usleep", 300_000):
     with case("release after fit"):
         for _ in range(6):
             model.fit(data, verbose=0)  # release after fit
+
+mirrored = tf.distribute.MirroredStrategy(["CPU:0"]).experimental_distribute_dataset(data)
+with on_freeing_an_iterator("usleep", 300_000, OwnedMultiDeviceIterator), case("mirrored release"):
+    for _ in range(6):
+        for rows, _ in mirrored:  # mirrored release
+            step(rows)
 
 try:
     with on_freeing_an_iterator("raise", signal.SIGINT), case("interrupted release"):
