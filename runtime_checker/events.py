@@ -26,7 +26,8 @@ Kind = type[Observation]
 state.on_reset(_sent.clear, _noted.clear)
 
 
-def observe(observation: Observation, place: sites.Place | None = None) -> None:
+def observe(observation: Observation, place: sites.Place | None = None) -> bool:
+    """Returns whether more of its kind are wanted from its line."""
     observation.stack, observation.direct = place or sites.here()
     # Calls that trace are counted apart, since a late one must not be lost among the rest.
     key = (type(observation), getattr(observation, "traced", None), *observation.stack[:1])
@@ -34,6 +35,7 @@ def observe(observation: Observation, place: sites.Place | None = None) -> None:
     if _sent[key] <= _MOST_PER_LINE:
         observation.iterations = state.iterations()
         channel.send(observation)
+    return _sent[key] < _MOST_PER_LINE
 
 
 def start_afresh() -> None:
@@ -79,6 +81,9 @@ class Notes(Generic[_Value]):
         if known is None:
             self._notes[id(thing)] = (weakref.ref(thing, functools.partial(self._drop, id(thing))), value)
         return value if known is None else known
+
+    def forget(self, thing: object) -> None:
+        self._notes.pop(id(thing), None)
 
     def _drop(self, key: int, _: object) -> None:
         self._notes.pop(key, None)

@@ -64,6 +64,8 @@ class Call:
 Replacement = Callable[[Call], Any]
 Hook = Callable[[Call], Optional[Watch]]
 Function = Callable[..., Any]
+Filter = Callable[[tuple[Any, ...]], bool]
+"""Says from a call's positional arguments, and without ever raising, whether a hook wants it."""
 
 _swaps: dict[int, tuple[Any, Any]] = {}
 _changes: list[tuple[Any, str, Any, Any]] = []
@@ -150,8 +152,11 @@ def update_aliases() -> None:
     _swaps.clear()
 
 
-def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
-    """Runs `hook` around each call. If it is missing or fails, the call goes ahead and `kinds` are reported lost."""
+def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind, only: Filter | None = None) -> None:
+    """Runs `hook` around each call. If it is missing or fails, the call goes ahead and `kinds` are reported lost.
+
+    A hooked call costs tens of microseconds, so a function that runs many times in a step should have `only`.
+    """
 
     def observed(call: Call) -> Any:
         body = None
@@ -168,15 +173,17 @@ def watch(owner: Any, name: str, hook: Hook, *kinds: events.Kind) -> None:
             return result
 
     with events.watching(*kinds):
-        replace(owner, name, observed, always=False)
+        decorate(owner, name, lambda original: wrap(original, observed, always=False, only=only))
 
 
-def wrap(original: Any, replacement: Replacement, *, always: bool = True) -> Function:
+def wrap(original: Any, replacement: Replacement, *, always: bool = True, only: Filter | None = None) -> Function:
     generation, bare = _generation, unobserved(original)
 
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if not (always or state.observing) or generation != _generation:
             return bare(*args, **kwargs)
+        if only is not None and not only(args):
+            return original(*args, **kwargs)
         return replacement(Call(original, parameters, args, kwargs))
 
     signature = vars(disguise(wrapper, original))["__signature__"]

@@ -148,6 +148,11 @@ def is_in_initializer(frame: Any) -> bool:
     return any(name in each.f_code.co_filename for each, _ in callers for name in ("init_ops", "initializers"))
 
 
+def is_assignment_result(variable_class: type) -> bool:
+    """Every `assign` and sparse update returns a new object of this class, which is no new variable."""
+    return variable_class.__name__ == "_UnreadVariable"
+
+
 def is_branch(graph: Any) -> bool:
     return type(graph).__name__ == "CondBranchFuncGraph"
 

@@ -32,7 +32,7 @@ class Calls:
         function_class = type(tf.function(lambda: None))
         patching.decorate(function_class, "__call__", self._noting_traces)
         self.hook(function_class, "__call__", self._function)
-        patching.replace(tf.compat.v1.Session, "run", self._noting_growth)
+        patching.decorate(tf.compat.v1.Session, "run", self._noting_growth)
         self.hook(tf.compat.v1.Session, "run", self._session)
         self.hook(tf.GradientTape, "gradient", self._gradient)
         self.hook(tf.distribute.Strategy, "run", self._strategy)
@@ -151,10 +151,15 @@ class Calls:
     def _session(self, call: patching.Call) -> Any:
         return self.timed("session", "", call.proceed, eager=False)
 
-    def _noting_growth(self, call: patching.Call) -> Any:
-        result = call.proceed()
-        self._note_session(call.receiver.graph, call["fetches"])
-        return result
+    def _noting_growth(self, original: patching.Function) -> patching.Function:
+        bare = patching.unobserved(original)
+
+        def wrapper(session: Any, /, *args: Any, **kwargs: Any) -> Any:
+            result = (original if state.observing else bare)(session, *args, **kwargs)
+            self._note_session(session.graph, args[0] if args else kwargs["fetches"])
+            return result
+
+        return patching.disguise(wrapper, original)
 
     @never_fails
     def _note_session(self, graph: Any, fetches: Any) -> None:

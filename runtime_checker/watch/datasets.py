@@ -63,8 +63,11 @@ def install(tf: Any) -> None:
             events.observe(IteratorMade(dataset=events.serial(call.receiver), iterator=events.serial(iterator)), place)
 
     def advance(call: patching.Call) -> None:
-        if (place := iterators.get(call.receiver)) is not None:
-            events.observe(IteratorDraw(iterator=events.serial(call.receiver)), place)
+        if not events.observe(IteratorDraw(iterator=events.serial(call.receiver)), iterators.get(call.receiver)):
+            iterators.forget(call.receiver)
+
+    def is_followed(args: tuple[Any, ...]) -> bool:
+        return iterators.get(args[0]) is not None
 
     graphs.listen(on_op, MapStage, BatchAfterMap)
     patching.watch(tf.data.Dataset, "map", lambda call: transform("map", call), MapStage, BatchAfterMap)
@@ -73,7 +76,7 @@ def install(tf: Any) -> None:
     patching.watch(tf.data.Dataset, "cache", cache, CacheStage)
     patching.watch(tf.data.Dataset, "__iter__", iterate, IteratorMade)
     with events.watching(IteratorDraw):
-        patching.watch(*private.locate("iterator_next"), advance, IteratorDraw)
+        patching.watch(*private.locate("iterator_next"), advance, IteratorDraw, only=is_followed)
 
 
 def _upstream(dataset: Any) -> Iterator[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from typing import Any
 
-from .. import events, loops, patching, sites, state
+from .. import events, loops, patching, private, sites, state
 from ..comparing import results
 from ..protocol.observations import OptimizerUsed, Update, WeightsUsed
 from . import functions, graphs, origins
@@ -35,7 +35,10 @@ def install(tf: Any) -> None:
         if sources:
             _note_training(tf, sources)
 
-    patching.watch(type(tf.Variable), "__call__", make_variable, WeightsUsed)
+    def is_new(args: tuple[Any, ...]) -> bool:
+        return not private.is_assignment_result(args[0])
+
+    patching.watch(type(tf.Variable), "__call__", make_variable, WeightsUsed, only=is_new)
     patching.watch(tf.GradientTape, "gradient", take_gradient)
     _watch_updates(tf, tf.compat.v1.train.Optimizer)
 

@@ -58,9 +58,12 @@ def install(tf: Any) -> None:
         finally:
             _awaiting_reduce.clear()
 
+    def may_be_table(args: tuple[Any, ...]) -> bool:
+        return not args or hasattr(type(args[0]), "assign")
+
     for module in (tf, tf.compat.v1):
-        patching.watch(module, "gather", look_up, TableGradient)
-        patching.watch(module.nn, "embedding_lookup", look_up, TableGradient)
+        patching.watch(module, "gather", look_up, TableGradient, only=may_be_table)
+        patching.watch(module.nn, "embedding_lookup", look_up, TableGradient, only=may_be_table)
     patching.watch(tf.GradientTape, "gradient", take_gradient, *KINDS)
     patching.watch(tf.distribute.Strategy, "run", run, SparseReduce)
     for name in ("batch_reduce", "reduce"):

@@ -122,6 +122,10 @@ class TestWithTensorFlow:
     def test_a_familiar_call_that_raises_leaves_the_count_right(self, results):
         assert results["caught error"]["steps"] == 299
 
+    def test_the_chores_between_steps_pass_by_the_hooks(self, results):
+        assert [results[f"hooks of {name}"] for name in ("assign", "gather", "next")] == [0, 0, 0]
+        assert results["hooks of new variable"] > 0
+
     def test_familiar_steps_count_against_a_profiler_that_starts_late(self, results):
         [finding] = (each for each in results["late profiler"]["findings"] if each["line"] == LINES["late profiler"])
         assert (finding["code"], finding["verdict"]) == ("TFP006", "confirmed")

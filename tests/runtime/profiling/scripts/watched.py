@@ -299,6 +299,21 @@ with case("caught error"):
         with contextlib.suppress(ValueError):
             model(rows if number % 50 < 49 else rows[:, :3])
 
+patching = sys.modules["tflint_perf.runtime_checker.patching"]
+with case("between steps"):
+    counter, iterator = tf.Variable(0), iter(tf.data.Dataset.range(10_000))
+    for name, action in {
+        "assign": lambda: counter.assign_add(1),
+        "gather": lambda: tf.gather(rows, 0),
+        "next": lambda: next(iterator),
+        "new variable": lambda: tf.Variable(0),
+    }.items():
+        for _ in range(400):
+            action()
+        with mock.patch.object(patching, "Call", wraps=patching.Call) as hooked_call:
+            action()
+        results[f"hooks of {name}"] = hooked_call.call_count
+
 with case("late profiler"), tempfile.TemporaryDirectory() as folder:
     for epoch in range(2):
         if epoch:
