@@ -33,7 +33,7 @@ policy = Policy()
 trained = False
 holds: list[Callable[[], bool]] = []
 """Nothing is cut while one of these is true."""
-tracers: list[Callable[[Loop], Callable[[], None] | None]] = []
+tracers: list[Callable[[Loop], Callable[[], object] | None]] = []
 """Told when a loop starts. What they return is called when it ends."""
 step_watchers: list[Callable[[], None]] = []
 pacer: Any = None

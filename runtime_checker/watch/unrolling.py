@@ -30,7 +30,7 @@ def install(tf: Any) -> None:
             ops = graphs.ops_made - ops_before
             events.observe(TracedLoop(copies=len(body_graphs), ops=ops, in_graph=in_graph), place)
 
-    def plain_loop(loop: loops.Loop) -> Callable[[], None] | None:
+    def plain_loop(loop: loops.Loop) -> Callable[[], object] | None:
         """For code that is traced without AutoGraph, as under Keras 3's `fit`."""
         if not (state.observing and state.function_call and tf.inside_function()):
             return None

@@ -105,8 +105,9 @@ def test_a_fix_is_rejected_as_slower_only_if_it_is_so_twice(project, tf215_pytho
 
 def test_it_cannot_tell_where_two_runs_of_the_original_differ(project, tf215_python):
     original = EPOCHS_BY_HAND.format(rows='np.frombuffer(os.urandom(24), "uint8").reshape(8, 3) / 255', epochs=5)
+    original = original.replace("adam", "sgd")  # Adam's first step shows only signs, which may agree by chance.
     result, said, code = verify(project, original, tf215_python, "train.py", "--accept-changes")
-    assert "cannot tell: two runs of the original" in said  # They "differ", or "drift apart" if by chance little.
+    assert "cannot tell: two runs of the original differ" in said
     assert "It is kept." in said
     assert (result.returncode, code != original) == (0, True)
 
