@@ -137,7 +137,7 @@ class Loop(Repetition):
         self.library_depth = len(state.library_call)
         self._steps_before = steps_made, training_steps
         self._stack = _running.loops
-        self._endings: list[Callable[[], None] | None] = []
+        self._endings: list[Callable[[], object] | None] = []
         self._aftermath: aftermath.Aftermath | None = None
 
     def __enter__(self) -> None:
