@@ -6,7 +6,7 @@ import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from types import ModuleType
 from typing import Any, Optional
 
@@ -108,6 +108,19 @@ def undo() -> None:
             delattr(owner, name)
         else:
             setattr(owner, name, before)
+
+
+@contextlib.contextmanager
+def lifted(owner: type, name: str, wrapper: Function, plain: Function) -> Iterator[None]:
+    """Takes a wrapper off a method for a while, unless something else has been put on top of it."""
+    generation, is_on_top = _generation, vars(owner).get(name) is wrapper
+    if is_on_top:
+        setattr(owner, name, plain)
+    try:
+        yield
+    finally:
+        if is_on_top and generation == _generation and vars(owner).get(name) is plain:
+            setattr(owner, name, wrapper)
 
 
 def replace(owner: Any, name: str, replacement: Replacement, *, aliases: bool = True, always: bool = True) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import events, patching, private, state
@@ -25,13 +25,14 @@ class Calls:
         self.routine = Routine(recorder)
         self._graph_sizes: events.Notes[list[int]] = events.Notes()
         self._made_at: events.Notes[sampler.Position] = events.Notes()
+        self._graph_timers: list[tuple[type, str, patching.Function, patching.Function]] = []
 
     def install(self, tf: Any) -> None:
         self.tf, self._retracing = tf, Retracing(tf)
         private.uses_xla(tf.function(lambda: None))  # If this has moved, fail here and not in the program's call.
         function_class = type(tf.function(lambda: None))
         patching.decorate(function_class, "__call__", self._noting_traces)
-        self.hook(function_class, "__call__", self._function)
+        self._hook_graph(function_class, "__call__", self._function)
         patching.decorate(tf.compat.v1.Session, "run", self._noting_growth)
         self.hook(tf.compat.v1.Session, "run", self._session)
         self.hook(tf.GradientTape, "gradient", self._gradient)
@@ -41,7 +42,7 @@ class Calls:
         with contextlib.suppress(ImportError, AttributeError):
             patching.replace(*private.locate("mirrored_iterator"), self._iterate_over_devices)
         with contextlib.suppress(ImportError, AttributeError):
-            self.hook(*private.locate("concrete_call"), self._concrete_function, always=False)
+            self._hook_graph(*private.locate("concrete_call"), self._concrete_function, always=False)
 
     def hook(self, owner: type, name: str, timing: patching.Replacement, *, always: bool = True) -> None:
         """Puts `timing` around a method that runs a model, with the shortcut for routine calls around that."""
@@ -50,6 +51,19 @@ class Calls:
             return self.routine.around(plain, patching.wrap(plain, timing, always=always), self._end)
 
         patching.decorate(owner, name, decorator)
+
+    def _hook_graph(self, owner: type, name: str, timing: patching.Replacement, *, always: bool = True) -> None:
+        plain = getattr(owner, name)
+        self.hook(owner, name, timing, always=always)
+        self._graph_timers.append((owner, name, getattr(owner, name), plain))
+
+    @contextlib.contextmanager
+    def without_graph_timers(self) -> Iterator[None]:
+        """For a Keras loop, whose batches are timed from outside. These hooks would only cost each a little time."""
+        with contextlib.ExitStack() as stack:
+            for timer in self._graph_timers:
+                stack.enter_context(patching.lifted(*timer))
+            yield
 
     def timed(self, api: str, name: str, run: Callable[[], Any], *, eager: bool, trains: bool | None = None) -> Any:
         site = self._begin(api, name, eager, trains) if self.recorder.is_free() else None

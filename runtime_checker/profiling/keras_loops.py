@@ -87,7 +87,7 @@ class KerasLoops:
             return call.proceed()
         result = None
         try:
-            with observed.recorded.during(running.model):
+            with observed.recorded.during(running.model), self._calls.without_graph_timers():
                 result = call.proceed()
         except BaseException:
             running.cut = True

@@ -126,6 +126,12 @@ class TestWithTensorFlow:
         assert [results[f"hooks of {name}"] for name in ("assign", "gather", "next")] == [0, 0, 0]
         assert results["hooks of new variable"] > 0
 
+    def test_graph_calls_are_timed_again_after_a_fit_that_fails(self, results):
+        assert results["steps after a failed fit"]["steps"] == 29
+
+    def test_a_block_can_end_inside_a_fit(self, results):
+        assert results["ended inside fit"]["steps"] == 4
+
     def test_familiar_steps_count_against_a_profiler_that_starts_late(self, results):
         [finding] = (each for each in results["late profiler"]["findings"] if each["line"] == LINES["late profiler"])
         assert (finding["code"], finding["verdict"]) == ("TFP006", "confirmed")

@@ -41,6 +41,7 @@ def compiled():
 
 def hooked():
     functions = (tf.keras.Model.fit, tf.keras.Model.__call__, tf.GradientTape.gradient, tf.data.Dataset.map)
+    functions += (type(tf.function(len)).__call__,)
     threads = {thread.name for thread in threading.enumerate() if "tflint" in thread.name}
     return *functions, tf.profiler.experimental.start, threads, round(sys.getswitchinterval(), 5)
 
@@ -349,6 +350,18 @@ with case("late trace"):
 with contextlib.suppress(ZeroDivisionError), case("short epochs, cut"):
     short_epochs(lambda: 1 / 0)
 
+with case("steps after a failed fit"):
+    with contextlib.suppress(ZeroDivisionError):
+        failing = tf.keras.callbacks.LambdaCallback(on_train_batch_begin=lambda batch, logs: 1 / 0)
+        model.fit(x[:2], y[:2], verbose=0, callbacks=[failing])
+    for _ in range(30):
+        step(x[:2])
+
+with contextlib.ExitStack() as block:
+    block.enter_context(case("ended inside fit"))
+    ending = tf.keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: block.close())
+    model.fit(x[:10], y[:10], batch_size=2, epochs=2, verbose=0, callbacks=[ending])
+
 with case("profiler"), tempfile.TemporaryDirectory() as folder:
     for number in range(24):
         step(x[:2])
@@ -379,5 +392,5 @@ with case("failed report"):
     step(x[:2])
 
 results["unhooked"] = hooked() == unhooked and not any("tflint" in repr(finder) for finder in sys.meta_path)
-results["wrappers left"] = [each.__name__ for each in unhooked[:5] if "patching" in each.__code__.co_filename]
+results["wrappers left"] = [each.__name__ for each in unhooked[:6] if "patching" in each.__code__.co_filename]
 Path("results.json").write_text(json.dumps(results))
